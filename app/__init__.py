@@ -1,0 +1,1 @@
+"""The gateway: HTTP, commands, storage and formats."""

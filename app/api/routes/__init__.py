@@ -1,0 +1,1 @@
+"""One module per resource. Each module's `router` is mounted by `app.api.main`."""

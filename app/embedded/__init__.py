@@ -1,0 +1,1 @@
+"""The private PostGIS and Redis, and the supervisor of `airgrid serve`."""

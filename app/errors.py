@@ -1,0 +1,41 @@
+"""What can go wrong for a user. Each message says what was wrong, where, and what to do."""
+
+
+class AirgridError(Exception):
+    """A fault whose message is meant for the user."""
+
+
+class BadInput(AirgridError):
+    """The request or file cannot be used as it is."""
+
+
+class TooLarge(AirgridError):
+    """The input is past a stated limit."""
+
+
+class NotFound(AirgridError):
+    """The thing named does not exist."""
+
+
+class NoData(AirgridError):
+    """There are too few measurements to answer honestly."""
+
+
+class Conflict(AirgridError):
+    """The request contradicts what is stored."""
+
+
+class Unauthorized(AirgridError):
+    """The request has no valid key."""
+
+
+class Forbidden(AirgridError):
+    """The key lacks the right."""
+
+
+class Busy(AirgridError):
+    """The caller has used its share of the queue."""
+
+
+class Unavailable(AirgridError):
+    """A part of the service is down."""

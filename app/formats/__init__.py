@@ -1,0 +1,1 @@
+"""A result out as GeoJSON, COG, tile, CSV or NetCDF."""

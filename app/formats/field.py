@@ -1,0 +1,36 @@
+"""What every output format is made from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.geo.grid import Grid
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """Where a result comes from. Every format that has room for it carries it."""
+
+    region: str
+    run: str
+    model: str  # "prior", or a trained version such as "stgpd-3"
+    readings: int
+    stations: int
+    made_at: datetime
+    simulated: bool
+    attribution: tuple[str, ...]
+    stale: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    """Layers over a grid, for one hour or for a period."""
+
+    grid: Grid
+    start: datetime
+    end: datetime
+    layers: Mapping[str, NDArray[np.float32]]  # each [cells], NaN where there is no honest value
+    provenance: Provenance

@@ -1,0 +1,1 @@
+"""Grids, descriptors and corridor geometry."""

@@ -1,0 +1,1 @@
+"""Celery: claim a job, load arrays, call the models, store the result."""
