@@ -108,7 +108,7 @@ def _known_channels(survey: Survey) -> list[int]:
 
 
 def _per_covered_area(content: NDArray[np.float32], covered: NDArray[np.float32]) -> NDArray[np.float32]:
-    return np.maximum(content, 0) / np.where(covered >= LEAST_COVERED, covered, np.float32("nan"))
+    return np.where(covered >= LEAST_COVERED, content.clip(0) / covered.clip(LEAST_COVERED), np.float32("nan"))
 
 
 def _discs(east_m: np.ndarray, north_m: np.ndarray, radii_m: np.ndarray, pixel_m: float) -> NDArray[np.float32]:

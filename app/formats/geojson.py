@@ -1,0 +1,51 @@
+"""Fields and layers as GeoJSON."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import orjson
+import shapely
+
+from app.formats import cells, metadata
+from app.formats.field import Field
+from app.geo.grid import Grid
+from app.geo.layers import Features
+
+MEDIA_TYPE = "application/geo+json"
+DEGREES_PER_M = 1 / 111_320
+
+
+def from_field(field: Field) -> bytes:
+    """A polygon per cell and a property per layer, with the period and provenance as members of the collection."""
+    names = list(field.layers)
+    rows = cells.rounded(np.column_stack(list(field.layers.values()))).tolist()
+    features = [
+        {"type": "Feature", "id": cell, "geometry": polygon, "properties": dict(zip(names, row, strict=True))}
+        for cell, (polygon, row) in enumerate(zip(_polygons(field.grid), rows, strict=True))
+    ]
+    return orjson.dumps({"type": "FeatureCollection", **metadata.of_field(field), "features": features})
+
+
+@lru_cache(8)
+def _polygons(grid: Grid) -> list[orjson.Fragment]:
+    return [
+        orjson.Fragment(b'{"type":"Polygon","coordinates":[%b]}' % orjson.dumps(ring))
+        for ring in cells.rings(grid).round(7).tolist()
+    ]
+
+
+def from_features(parts: list[Features], tolerance_m: float) -> bytes:
+    """Stored features, simplified. Those of a known theme get it as the property `theme`."""
+    features = [feature for part in parts for feature in _features(part, tolerance_m)]
+    return orjson.dumps({"type": "FeatureCollection", "features": features})
+
+
+def _features(part: Features, tolerance_m: float) -> Iterator[dict[str, Any]]:
+    shapes = shapely.orient_polygons(shapely.simplify(part.geometries, tolerance_m * DEGREES_PER_M))
+    texts = shapely.to_geojson(shapely.transform(shapes, lambda lon_lat: lon_lat.round(6)))
+    theme = {} if part.theme == "other" else {"theme": part.theme}
+    for row, text in enumerate(texts):
+        properties = theme | {name: column[row] for name, column in part.properties.items()}
+        yield {"type": "Feature", "geometry": orjson.Fragment(text), "properties": properties}

@@ -1,0 +1,30 @@
+"""The Web Mercator tile pyramid. World coordinates run from 0 to 1, eastwards and southwards."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+MAX_ZOOM = 24
+MAX_LATITUDE = 85.0511287798066
+EQUATOR_M = 40_075_016.68557849
+
+
+class Tile(NamedTuple):
+    z: int
+    x: int
+    y: int
+
+
+def to_world(lon_lat: NDArray[np.float64]) -> NDArray[np.float64]:
+    """[..., 2]"""
+    lat = np.radians(lon_lat[..., 1].clip(-MAX_LATITUDE, MAX_LATITUDE))
+    return np.stack([lon_lat[..., 0] / 360 + 0.5, 0.5 - np.arcsinh(np.tan(lat)) / (2 * np.pi)], axis=-1)
+
+
+def longitude(x: NDArray[np.float64]) -> NDArray[np.float64]:
+    return (x - 0.5) * 360
+
+
+def latitude(y: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.degrees(np.arctan(np.sinh((0.5 - y) * (2 * np.pi))))

@@ -1,0 +1,54 @@
+"""What a layer's name means: its title and unit."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from app.errors import NotFound
+
+POLLUTANTS = {"pm10": "PM10", "pm25": "PM2.5", "no2": "NO₂", "o3": "O₃"}
+CONCENTRATION_STATISTICS = {
+    "mean": "mean",
+    "std": "standard deviation",
+    "p05": "5th percentile",
+    "p50": "median",
+    "p95": "95th percentile",
+}
+AQI_CLASSES = ("Good", "Fair", "Moderate", "Poor", "Very poor", "Extremely poor")
+
+
+@dataclass(frozen=True)
+class Quantity:
+    pollutant: str | None
+    statistic: str
+    title: str
+    unit: str  # for people; empty for a pure number
+    udunits: str  # for software, as CF and GDAL spell it
+
+
+def _catalogue() -> dict[str, Quantity]:
+    catalogue = {"aqi": Quantity(None, "aqi", "European AQI", "", "1")}
+    for pollutant, label in POLLUTANTS.items():
+        quantities = [
+            *(
+                Quantity(pollutant, statistic, f"{label} {words}", "µg/m³", "ug m-3")
+                for statistic, words in CONCENTRATION_STATISTICS.items()
+            ),
+            Quantity(pollutant, "exceedance", f"{label} probability of passing the threshold", "", "1"),
+            Quantity(pollutant, "days_over", f"{label} expected days over the threshold", "days", "day"),
+            Quantity(pollutant, "aqi", f"{label} European AQI", "", "1"),
+        ]
+        catalogue |= {f"{pollutant}_{quantity.statistic}": quantity for quantity in quantities}
+    return catalogue
+
+
+QUANTITIES = _catalogue()
+
+
+def hourly_layers(pollutants: Iterable[str]) -> list[str]:
+    """The layers of an hour's field."""
+    return [f"{pollutant}_{statistic}" for pollutant in pollutants for statistic in CONCENTRATION_STATISTICS]
+
+
+def require(layer: str, available: Iterable[str]) -> None:
+    if layer not in available:
+        raise NotFound(f"There is no layer {layer!r} here. Choose one of: {', '.join(available)}.")
