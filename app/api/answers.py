@@ -1,0 +1,36 @@
+"""The headers of a response made from a run."""
+
+import time
+import zlib
+from collections.abc import Callable
+
+from fastapi import Response
+
+from app.api.access import View
+from app.clock import rfc3339
+from app.formats.field import Provenance
+
+
+def run_headers(view: View, provenance: Provenance, variant: object = None, immutable: bool = False) -> dict[str, str]:
+    """`variant` is whatever else than the URL and the run decides the body, such as the hour that `latest` means."""
+    tag = zlib.crc32(repr((variant, provenance.stale, provenance.simulated, provenance.attribution)).encode())
+    audience = "public" if view.region.public else "private"
+    return {
+        "ETag": f'"{provenance.run}-{tag:x}"',
+        "Cache-Control": f"{audience}, max-age=31536000, immutable" if immutable else f"{audience}, no-cache",
+        "Airgrid-Run": provenance.run,
+        "Airgrid-Model": provenance.model,
+        "Airgrid-Readings": str(provenance.readings),
+        "Airgrid-Stations": str(provenance.stations),
+        "Airgrid-Made-At": rfc3339(provenance.made_at),
+        "Airgrid-Age": str(max(0, int(time.time() - provenance.made_at.timestamp()))),
+        "Airgrid-Stale": str(provenance.stale).lower(),
+        "Airgrid-Simulated": str(provenance.simulated).lower(),
+    }
+
+
+def answer(view: View, headers: dict[str, str], media_type: str, render: Callable[[], bytes]) -> Response:
+    """304 if the caller has this body already."""
+    if headers["ETag"] in view.request.headers.get("if-none-match", ""):
+        return Response(status_code=304, headers=headers)
+    return Response(render(), headers=headers, media_type=media_type)

@@ -1,0 +1,137 @@
+"""From a recipe to its run: stored if it is fresh, otherwise computed while the request waits."""
+
+import asyncio
+import re
+import time
+from datetime import datetime
+from typing import Any, Literal
+from uuid import UUID
+
+from cachetools import LRUCache
+from fastapi import Request, Response
+from pydantic import BaseModel, Field
+from starlette.concurrency import run_in_threadpool
+
+from app import limits
+from app.api.access import Caller, View
+from app.api.calls import transact
+from app.errors import Unauthorized
+from app.formats.field import Provenance
+from app.store import jobs, runs, workers
+from app.store.database import Db
+from app.store.jobs import Job
+from app.store.recipes import Recipe
+from app.store.regions import Region
+from app.store.runs import Run
+
+DEFAULT_WAIT_S = 30
+
+_fresh: LRUCache[tuple[str, int], Run] = LRUCache(8192)
+
+
+class JobStatus(BaseModel):
+    id: UUID
+    kind: str = Field(examples=["train"])
+    status: Literal["queued", "running", "done", "failed"]
+    progress: float = Field(description="From 0 to 1.")
+    error: str | None = Field(description="Why the job failed.")
+    result: dict[str, Any] | None = Field(description="What the job made, once it is done.")
+    attempts: int
+    created_at: datetime
+    ended_at: datetime | None
+
+    @classmethod
+    def of(cls, job: Job) -> "JobStatus":
+        return cls.model_validate(job, from_attributes=True)
+
+
+# For a route's `responses`.
+MAY_WAIT: dict[int | str, dict[str, Any]] = {
+    202: {
+        "model": JobStatus,
+        "description": f"Still computing after {DEFAULT_WAIT_S} s, or the N of `Prefer: wait=N`. Ask again.",
+    }
+}
+
+
+class StillComputing(Exception):
+    def __init__(self, caller: Caller, job: Job) -> None:
+        self.response = accepted(caller, job)
+
+
+async def answer_still_computing(_: Request, waiting: Exception) -> Response:
+    assert isinstance(waiting, StillComputing)
+    return waiting.response
+
+
+def accepted(caller: Caller, job: Job) -> Response:
+    headers = {"Location": caller.link(f"/v1/jobs/{job.id}"), "Retry-After": "2", "Cache-Control": "no-store"}
+    return Response(JobStatus.of(job).model_dump_json(), 202, headers, "application/json")
+
+
+async def start(view: View, recipe: Recipe) -> Response:
+    """Queues a job and answers 202 with it."""
+    job_id = await transact(jobs.submit, recipe, view.caller.name)
+    await run_in_threadpool(workers.wake, recipe.queue)
+    return accepted(view.caller, await transact(jobs.get, job_id))
+
+
+async def resolve(view: View, recipe: Recipe, hours: int = 1) -> Run:
+    """A run that reflects every write acknowledged before this request, or a stale one if no worker can make one.
+
+    `hours` is the length of the period that the recipe covers.
+    """
+    cache_key = (recipe.key, view.region.revision)
+    if run := _fresh.get(cache_key):
+        return run
+    began = time.monotonic()
+    deadline = began + _wait_s(view.request)
+    run = await transact(_newest, view.region, recipe)
+    # A job that was already running may have started before the writes that this request must see; hence the loop.
+    while run is None or run.stale:
+        if view.caller.rights is None and hours > limits.ANONYMOUS_PERIOD_HOURS:
+            raise Unauthorized(f"Computing more than {limits.ANONYMOUS_PERIOD_HOURS // 24} days needs a key.")
+        job_id = await transact(jobs.submit, recipe, view.caller.name)
+        woken = await run_in_threadpool(workers.wake, recipe.queue)
+        while True:
+            job, staffed = await transact(_watch, job_id)
+            if job.status == "done":
+                break
+            if job.status == "failed":
+                raise job.failure()
+            if run and not (staffed and woken):
+                return run
+            if time.monotonic() >= deadline:
+                raise StillComputing(view.caller, job)
+            await asyncio.sleep(min(0.015 + (time.monotonic() - began) / 20, 0.5))
+        run = await transact(_newest, view.region, recipe)
+    _fresh[cache_key] = run
+    return run
+
+
+def provenance(region: Region, run: Run) -> Provenance:
+    return Provenance(
+        region=region.name,
+        run=str(run.id),
+        model=run.model,
+        readings=run.readings,
+        stations=run.stations,
+        made_at=run.created_at,
+        simulated=region.simulated,
+        attribution=region.attribution,
+        stale=run.stale,
+    )
+
+
+def _newest(db: Db, region: Region, recipe: Recipe) -> Run | None:
+    return runs.newest(db, region, [recipe]).get(recipe.key)
+
+
+def _watch(db: Db, job_id: UUID) -> tuple[Job, bool]:
+    job = jobs.get(db, job_id)
+    return job, workers.alive(db, job.queue) > 0
+
+
+def _wait_s(request: Request) -> int:
+    preference = re.search(r'\bwait\s*=\s*"?([0-9]{1,9})', request.headers.get("prefer", ""), re.IGNORECASE)
+    return min(int(preference[1]), limits.WAIT_S) if preference else DEFAULT_WAIT_S

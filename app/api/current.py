@@ -1,0 +1,163 @@
+"""The field, series or samples that a request asks for, fresh."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated
+from uuid import UUID
+
+import numpy as np
+import shapely
+from cachetools import LRUCache
+from fastapi import Path, Query
+from numpy.typing import NDArray
+
+from app import limits, periods
+from app.api import computing, products
+from app.api.access import View
+from app.api.calls import transact
+from app.api.products import Options
+from app.errors import BadInput, NotFound, TooLarge
+from app.formats.field import Field, Provenance
+from app.periods import Period
+from app.store import runs, windows
+from app.store.recipes import Queue, Recipe
+from app.store.runs import Run
+from app.store.stations import Station
+
+Time = Annotated[
+    str,
+    Path(
+        description="`latest`, an RFC 3339 time inside the hour wanted, or for a mean the region's local day "
+        "(`2020-01-15`), month (`2020-01`), year (`2020`) or span of days (`2020-01-01--2020-04-01`, end excluded).",
+        examples=["latest", "2020-01-15T08:00:00+01:00"],
+    ),
+]
+Start = Annotated[str, Query(description="RFC 3339, included.", examples=["2020-01-15T00:00:00Z"])]
+End = Annotated[str, Query(description="RFC 3339, not included.", examples=["2020-01-16T00:00:00Z"])]
+
+QUICK_HOURS = 16 * 24  # a longer series must not hold up the maps
+POINTS = 2_000
+
+_periods: LRUCache[tuple[int, int, str], Period] = LRUCache(8192)
+_fields: LRUCache[tuple[Provenance, int], Field] = LRUCache(
+    96 * 2**20, getsizeof=lambda field: 2048 + sum(layer.nbytes for layer in field.layers.values())
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    hours: range
+    layers: dict[str, NDArray[np.float32]]  # each [hours, points]; NaN where no reading is near in time
+    provenance: Provenance
+
+
+async def period_of(view: View, time: str) -> Period:
+    """Refuses a time that has no reading near it."""
+    region = view.region
+    key = (region.id, region.revision, time)
+    if (period := _periods.get(key)) is None:
+        if time == "latest":
+            period = Period.hour((await transact(windows.data_period, region))[-1])
+        else:
+            period = periods.parse(time, region.clock)
+            await transact(windows.require_readings, region, period.hours)
+        _periods[key] = period
+    return period
+
+
+async def field(view: View, time: str, options: Options = products.PLAIN, layers: Sequence[str] = ()) -> Field:
+    """A field that has at least `layers`. It is the same object for as long as it is current and in memory."""
+    period = await period_of(view, time)
+    recipe = products.recipe(view.region, period, options, layers)
+    return await _field_of(view, await computing.resolve(view, recipe, len(period.hours)), period.hours.start)
+
+
+async def stored_field(view: View, run_id: UUID, time: str) -> Field:
+    """The field of one run, which never changes and so is never marked stale."""
+    run = replace(await transact(runs.get, view.region, run_id), stale=False)
+    clock = view.region.clock
+    hour = periods.parse(time, clock).hours.start
+    start = clock.start_of(hour)
+    if not {"field": run.start <= start < run.end, "period": run.start == start}.get(run.kind):
+        raise NotFound(f"Run {run_id} has no field for {time}.")
+    return await _field_of(view, run, hour)
+
+
+async def hourly_fields(view: View, hours: range) -> list[Field]:
+    """The fields of the hours that have readings near them, backfilled as one job."""
+    region = view.region
+    check_size(len(hours) * region.grid.cells * len(region.pollutants) * len(windows.STATISTICS))
+    mappable = await transact(windows.mappable_hours, region, hours)
+    recipes = windows.field_recipes(region, mappable)
+    found = await transact(runs.newest, region, recipes)
+    if len(found) < len(recipes) or any(run.stale for run in found.values()):
+        await computing.resolve(view, windows.backfill_recipe(region, hours), len(hours))
+        found = await transact(runs.newest, region, recipes)
+    if len(found) < len(recipes):
+        raise NotFound("Parts of this period were dropped to save space. Ask with a key, or for a shorter period.")
+    stored = {
+        int(hour): (run, arrays)
+        for run in found.values()
+        for hour, arrays in (await transact(runs.parts, run.id)).items()
+    }
+    return [_assemble(view, stored[hour][0], hour, stored[hour][1]) for hour in mappable]
+
+
+async def series(view: View, hours: range, where: Station | Sequence[tuple[float, float]]) -> Series:
+    """At exact points (longitude, latitude), or at a station with its gaps filled."""
+    region = view.region
+    params: dict[str, object] = {"start": hours.start, "stop": hours.stop}
+    if isinstance(where, Station):
+        params["station"] = where.station_id
+    else:
+        check_inside(view, where)
+        check_size(len(hours) * len(where) * len(region.pollutants) * len(windows.STATISTICS))
+        params["points"] = [[float(lon), float(lat)] for lon, lat in where]
+    await transact(windows.require_readings, region, hours)
+    recipe = Recipe(region.id, "series", params, Queue.MAPS if len(hours) <= QUICK_HOURS else Queue.BACKGROUND)
+    run = await computing.resolve(view, recipe, len(hours))
+    arrays = await transact(runs.part, run.id, "series")
+    return Series(hours, {name: arrays[name] for name in run.details["layers"]}, computing.provenance(region, run))
+
+
+async def samples(view: View, hours: range, count: int) -> Series:
+    """Joint samples of the cells. Here a layer is a pollutant, and is [samples, hours, cells]."""
+    region = view.region
+    check_size(4 * count * len(hours) * region.grid.cells * len(region.pollutants))
+    await transact(windows.require_readings, region, hours)
+    params = {"start": hours.start, "stop": hours.stop, "samples": count}
+    run = await computing.resolve(view, Recipe(region.id, "samples", params, Queue.BACKGROUND), len(hours))
+    return Series(hours, await transact(runs.part, run.id, "samples"), computing.provenance(region, run))
+
+
+def check_inside(view: View, points: Sequence[tuple[float, float]]) -> None:
+    """A point counts as inside if the map shows it, which at the edge is up to half a cell past the boundary."""
+    if len(points) > POINTS:
+        raise TooLarge(f"There are {len(points):,} points; the limit is {POINTS:,}.")
+    lon, lat = np.array(points, float).reshape(-1, 2).T
+    grid = view.region.grid
+    inside = shapely.intersects_xy(view.region.boundary, lon, lat) | (grid.cell_at(grid.to_metres(lon, lat)) >= 0)
+    if not inside.all():
+        first = inside.argmin()
+        raise BadInput(f"lon {lon[first]:g}, lat {lat[first]:g} is outside the boundary of {view.region.name!r}.")
+
+
+def check_size(values: int) -> None:
+    if values > limits.RESULT_VALUES:
+        raise TooLarge("The result would be too large: ask for a shorter period, or fewer points or samples.")
+
+
+async def _field_of(view: View, run: Run, hour: int) -> Field:
+    key = (computing.provenance(view.region, run), hour)
+    if (found := _fields.get(key)) is None:
+        arrays = await transact(runs.part, run.id, str(hour) if run.kind == "field" else "cells")
+        found = _fields[key] = _assemble(view, run, hour, arrays)
+    return found
+
+
+def _assemble(view: View, run: Run, hour: int, arrays: runs.Arrays) -> Field:
+    region = view.region
+    hourly = run.kind == "field"
+    start, end = (region.clock.start_of(hour), region.clock.start_of(hour + 1)) if hourly else (run.start, run.end)
+    layers = {name: arrays[name] for name in run.details["layers"]}
+    return Field(region.grid, start, end, layers, computing.provenance(region, run))

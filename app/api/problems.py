@@ -1,0 +1,73 @@
+"""Errors as RFC 9457 problem documents."""
+
+import logging
+from collections.abc import Mapping
+from http import HTTPStatus
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, Field
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from app import errors
+from app.store import database
+
+STATUSES: Mapping[type[errors.AirgridError], int] = {
+    errors.Unauthorized: 401,
+    errors.Forbidden: 403,
+    errors.NotFound: 404,
+    errors.NoData: 404,
+    errors.Conflict: 409,
+    errors.TooLarge: 413,
+    errors.BadInput: 422,
+    errors.Busy: 429,
+    errors.Unavailable: 503,
+}
+HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "5"}, 503: {"Retry-After": "5"}}
+DETAIL_CHARACTERS = 4000
+
+log = logging.getLogger(__name__)
+
+
+class Problem(BaseModel):
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str = Field(description="What was wrong, where, and what to do.")
+
+
+def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
+    printable = detail[:DETAIL_CHARACTERS].encode(errors="replace").decode()
+    body = Problem(title=HTTPStatus(status).phrase, status=status, detail=printable).model_dump_json()
+    return Response(body, status, headers or HEADERS.get(status), "application/problem+json")
+
+
+def install(app: FastAPI) -> None:
+    known = (errors.AirgridError, RequestValidationError, HTTPException, ClientDisconnect, OSError)
+    for kind in (*known, *database.DATABASE_ERRORS, Exception):
+        app.add_exception_handler(kind, _answer)
+
+
+async def _answer(_: Request, error: Exception) -> Response:
+    # FastAPI wraps whatever is raised while it reads a body.
+    if isinstance(error, HTTPException) and isinstance(error.__cause__, errors.TooLarge):
+        error = error.__cause__
+    if isinstance(error, HTTPException) and isinstance(error.__cause__, RecursionError):
+        error = errors.TooLarge("The JSON is nested too deeply.")
+    match error:
+        case errors.AirgridError():
+            return problem(next((s for kind, s in STATUSES.items() if isinstance(error, kind)), 500), str(error))
+        case RequestValidationError():
+            faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()[:10])
+            return problem(422, "; ".join(faults))
+        case HTTPException():
+            return problem(error.status_code, error.detail, error.headers)
+        case ClientDisconnect():
+            return problem(400, "The request's body was cut short. Nothing was stored.")
+    log.error("request failed", exc_info=error)
+    if isinstance(error, OSError):
+        return problem(503, f"The server could not use its disk or network: {error.strerror}. Nothing was stored.")
+    if meaning := database.explain(error):
+        return await _answer(_, meaning)
+    return problem(500, "The server failed. Its log has the details.")

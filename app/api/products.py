@@ -1,0 +1,77 @@
+"""Which recipe answers a request for a field: the hour's stored summaries, or a product of joint samples."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Query
+
+from app import limits, thresholds
+from app.errors import BadInput, NotFound, TooLarge
+from app.periods import Period
+from app.store import windows
+from app.store.recipes import Queue, Recipe
+from app.store.regions import Region
+
+# A probability's standard error is at most 0.025 with 400 samples, and 0.05 with 100.
+SHORT_PERIOD_SAMPLES = 400
+PROBABILITY_SAMPLES = 100
+
+
+@dataclass(frozen=True)
+class Options:
+    threshold: Annotated[
+        str | None,
+        Query(
+            description="`eu`, `eu2030`, `who` or a number in µg/m³. Adds the layers `{pollutant}_exceedance` and, "
+            "over several days, `{pollutant}_days_over`.",
+        ),
+    ] = None
+    samples: Annotated[
+        int | None,
+        Query(ge=20, le=limits.SAMPLES, description="Joint samples: by default 400 for an hour or a day, else 100."),
+    ] = None
+    areas: Annotated[
+        str | None,
+        Query(pattern=r"^[\w.-]{1,63}$", description="A layer of polygons, such as `districts`, to average over."),
+    ] = None
+
+
+PLAIN = Options()
+
+
+def recipe(region: Region, period: Period, options: Options, layers: Sequence[str]) -> Recipe:
+    plain = windows.layer_names(region)
+    extra = [name for name in layers if name not in plain]
+    if period.kind == "hour" and not extra and options == PLAIN:
+        return windows.field_recipe(region, period.hours.start)
+
+    short = period.kind in ("hour", "day")
+    threshold = options.threshold or (thresholds.DEFAULT if any("aqi" not in name for name in extra) else None)
+    of_period = thresholds.values(threshold, period.kind, region.pollutants) if threshold else {}
+    of_days = thresholds.values(threshold, "day", region.pollutants) if threshold and not short else {}
+    offered = [*plain, *(f"{name}_exceedance" for name in of_period), *(f"{name}_days_over" for name in of_days)]
+    if period.kind == "hour":
+        offered += ["aqi", *(f"{name}_aqi" for name in region.pollutants)]
+    if missing := [name for name in extra if name not in offered]:
+        raise NotFound(
+            f"There is no layer {missing[0]!r} for this time and threshold. There are: {', '.join(offered)}. "
+            "A number as `threshold` gives every pollutant an exceedance layer."
+        )
+
+    samples = options.samples or (SHORT_PERIOD_SAMPLES if short else PROBABILITY_SAMPLES)
+    if of_period and samples < PROBABILITY_SAMPLES:
+        raise BadInput(f"samples: a probability needs at least {PROBABILITY_SAMPLES}.")
+    if samples * region.grid.cells * len(region.pollutants) > limits.RESULT_VALUES:
+        raise TooLarge(f"samples: {samples} are too many for a grid of {region.grid.cells:,} cells.")
+    params = {
+        "start": period.hours.start,
+        "stop": period.hours.stop,
+        "kind": period.kind,
+        "samples": samples,
+        "thresholds": of_period,
+        "daily_thresholds": of_days,
+        "areas": options.areas,
+    }
+    quick = short and region.grid.cells * samples <= 1_000_000
+    return Recipe(region.id, "period", params, Queue.MAPS if quick else Queue.BACKGROUND)

@@ -1,0 +1,47 @@
+"""Jobs."""
+
+from typing import Annotated
+from uuid import UUID
+
+from fastapi import APIRouter, Query, Response
+
+from app.api import computing
+from app.api.access import Anyone, KeyedReader, Writer
+from app.api.calls import transact
+from app.api.computing import JobStatus
+from app.api.current import End, Start
+from app.clock import parse_instant
+from app.errors import NotFound, Unauthorized
+from app.store import jobs, regions, windows
+from app.store.recipes import Queue, Recipe
+
+router = APIRouter(prefix="/v1", tags=["Jobs"])
+
+
+@router.get("/jobs/{job_id}")
+async def get_job(job_id: UUID, caller: Anyone) -> JobStatus:
+    """A job's state. Jobs are kept for a week after they end."""
+    job = await transact(jobs.find, job_id)
+    if job is None or not caller.sees(await transact(regions.get, job.region_id)):
+        raise NotFound(f"There is no job {job_id}.") if caller.rights else Unauthorized("This needs a key.")
+    return JobStatus.of(job)
+
+
+@router.get("/regions/{region}/jobs")
+async def list_jobs(view: KeyedReader, limit: Annotated[int, Query(ge=1, le=1000)] = 50) -> list[JobStatus]:
+    """The region's jobs, newest first."""
+    return [JobStatus.of(job) for job in await transact(jobs.recent, view.region.id, limit)]
+
+
+@router.post("/regions/{region}/backfills", status_code=202, response_model=JobStatus)
+async def start_backfill(view: Writer, start: Start, end: End) -> Response:
+    """Computes the hourly fields of a period ahead of need, as one job that all workers share."""
+    hours = view.region.clock.hours_between(parse_instant(start, "start"), parse_instant(end, "end"))
+    await transact(windows.require_readings, view.region, hours)
+    return await computing.start(view, windows.backfill_recipe(view.region, hours))
+
+
+@router.post("/regions/{region}/refreshes", status_code=202, response_model=JobStatus)
+async def start_refresh(view: Writer) -> Response:
+    """Runs the hourly refresh now."""
+    return await computing.start(view, Recipe(view.region.id, "refresh", {}, Queue.BACKGROUND))

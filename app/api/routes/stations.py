@@ -1,0 +1,105 @@
+"""Stations: listing, health, deletion, and withdrawing their readings."""
+
+from datetime import datetime
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Query
+from pydantic import BaseModel, Field
+
+from app.api import computing, current
+from app.api.access import Reader, View, Writer
+from app.api.calls import transact
+from app.clock import parse_instant
+from app.errors import BadInput
+from app.store import stations
+from app.store.recipes import Recipe
+from app.store.stations import Station
+
+router = APIRouter(prefix="/v1/regions/{region}", tags=["Stations"])
+
+StationId = Annotated[str, Path(description="The station's id, or its name.", examples=["DEBY007"])]
+Bound = Annotated[str | None, Query(description="RFC 3339. Left out, the period is open on that side.")]
+
+
+class Withdrawal(BaseModel):
+    start: datetime | None
+    end: datetime | None
+
+
+class StationOut(BaseModel):
+    station_id: str
+    name: str | None
+    lon: float
+    lat: float
+    site_type: str | None
+    noise: float | None = Field(description="The standard deviation of its readings in µg/m³, if its owner gave one.")
+    low_cost: bool
+    withdrawn: list[Withdrawal]
+
+
+class Sensor(BaseModel):
+    station_id: str
+    pollutant: str
+    value: float | None = Field(description="The reading of that hour, in µg/m³.")
+    suspect: bool = Field(description="Whether the model down-weights this sensor around that hour.")
+    reason: str | None
+    noise: float | None = Field(description="As the model has learned it, like gain and offset.")
+    gain: float | None
+    offset: float | None
+
+
+@router.get("/stations")
+async def list_stations(view: Reader) -> list[StationOut]:
+    """The region's stations."""
+    return [_describe(station) for station in await transact(stations.listed, view.region.id)]
+
+
+@router.get("/sensors/{time}", responses=computing.MAY_WAIT)
+async def sensors_at(view: Reader, time: current.Time) -> list[Sensor]:
+    """Each station's reading of each pollutant in one hour, and how far the model trusts it."""
+    period = await current.period_of(view, time)
+    if period.kind != "hour":
+        raise BadInput(f"time {time!r} is a period: give one hour.")
+    run = await computing.resolve(view, Recipe(view.region.id, "sensors", {"hour": period.hours.start}))
+    return [Sensor(**sensor) for sensor in run.details["sensors"]]
+
+
+@router.put("/stations/{station:path}/withdrawn")
+async def withdraw_readings(view: Writer, station: StationId, start: Bound = None, end: Bound = None) -> StationOut:
+    """Keeps a station's readings of a period out of all maps, models and exports, also those that arrive later."""
+    return await _set_withdrawn(view, station, start, end, True)
+
+
+@router.delete("/stations/{station:path}/withdrawn")
+async def restore_readings(view: Writer, station: StationId, start: Bound = None, end: Bound = None) -> StationOut:
+    """Brings back the withdrawn readings of a period."""
+    return await _set_withdrawn(view, station, start, end, False)
+
+
+@router.get("/stations/{station:path}")
+async def get_station(view: Reader, station: StationId) -> StationOut:
+    """One station."""
+    return _describe(await transact(stations.find, view.region.id, station))
+
+
+@router.delete("/stations/{station:path}", status_code=204)
+async def delete_station(view: Writer, station: StationId) -> None:
+    """Deletes a station and all its readings, for good."""
+    await transact(stations.delete, view.region.id, await transact(stations.find, view.region.id, station))
+
+
+async def _set_withdrawn(view: View, name: str, start: str | None, end: str | None, withdrawn: bool) -> StationOut:
+    region, clock = view.region, view.region.clock
+    first = None if start is None else parse_instant(start, "start")
+    last = None if end is None else parse_instant(end, "end")
+    if first and last and last <= first:
+        raise BadInput("end must be after start.")
+    period = (clock.start_of(clock.hour_of(first)) if first else None, last)
+    station = await transact(stations.find, region.id, name)
+    await transact(stations.set_withdrawn, region.id, station, period, withdrawn)
+    return _describe(await transact(stations.find, region.id, station.station_id))
+
+
+def _describe(station: Station) -> StationOut:
+    withdrawn = [Withdrawal(start=period.lower, end=period.upper) for period in station.withdrawn]
+    return StationOut(**{**vars(station), "withdrawn": withdrawn})

@@ -1,0 +1,95 @@
+"""Running the service, whole or part by part."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from app.store.recipes import TICK_QUEUE, Queue
+
+cli = typer.Typer()
+
+Host = Annotated[str, typer.Option(help="Address to listen on.")]
+Port = Annotated[int, typer.Option(min=0, max=65535, help="Port to listen on.")]
+TIME_LIMIT_S = {Queue.MAPS: 900, Queue.BACKGROUND: 4 * 3600, Queue.TRAINING: 12 * 3600}
+
+
+@cli.command()
+def serve(host: Host = "127.0.0.1", port: Port = 8000) -> None:
+    """Run the gateway, the workers and the scheduler.
+
+    PostGIS and Redis are started too, unless AIRGRID_DATABASE_URL and AIRGRID_BROKER_URL are set.
+    """
+    from app.embedded.server import serving
+    from app.settings import Settings
+
+    settings = Settings()
+    with serving(settings, host, port) as server:
+        key = "AIRGRID_ADMIN_KEY" if settings.admin_key else settings.admin_key_file
+        print(f"airgrid is serving at {server.url}\nAdmin key: in {key}\nLogs: {settings.home / 'logs'}", flush=True)
+        server.run_until_stopped()
+
+
+@cli.command()
+def migrate() -> None:
+    """Create or upgrade the database's tables."""
+    from app.store import database, schema
+
+    with database.explained(), database.transaction() as db:
+        schema.migrate(db)
+
+
+@cli.command()
+def gateway(host: Host = "127.0.0.1", port: Port = 8000) -> None:
+    """Run only the HTTP gateway."""
+    import uvicorn
+
+    from app import logs
+    from app.api.main import create_app
+    from app.store import database, schema
+
+    logs.configure()
+    with database.explained(), database.transaction() as db:
+        schema.require_current(db)
+    uvicorn.run(
+        create_app(),
+        host=host,
+        port=port,
+        log_config=None,
+        access_log=False,  # it would log the keys in URLs
+        server_header=False,
+        timeout_graceful_shutdown=3,
+    )
+
+
+@cli.command()
+def worker(
+    queue: Annotated[list[Queue] | None, typer.Option(help="A queue to work on; all by default.")] = None,
+    concurrency: Annotated[int | None, typer.Option(min=1, help="Jobs at a time.")] = None,
+) -> None:
+    """Run only a worker."""
+    queues = queue or list(Queue)
+    if Queue.MAPS not in queues:
+        os.nice(10)
+    # Threads that spin while they wait would slow every other process on a busy machine.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    _become_celery(
+        "worker",
+        f"--queues={','.join([*queues, TICK_QUEUE])}",
+        f"--concurrency={concurrency or len(queues) + (Queue.BACKGROUND in queues)}",
+        f"--time-limit={max(TIME_LIMIT_S[name] for name in queues)}",
+        f"--hostname={os.getpid()}@%h",
+        *("--without-gossip", "--without-mingle", "--without-heartbeat"),
+    )
+
+
+@cli.command()
+def scheduler() -> None:
+    """Run only the scheduler of the hourly refresh."""
+    _become_celery("beat", "--scheduler=celery.beat:Scheduler")
+
+
+def _become_celery(*arguments: str) -> None:
+    os.execv(sys.executable, [sys.executable, "-P", "-m", "celery", "--quiet", "--app=worker.main", *arguments])

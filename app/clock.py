@@ -1,0 +1,67 @@
+"""Hours on a region's clock. An hour's number is the count of whole hours from 1970 UTC to its start."""
+
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+from zoneinfo import ZoneInfo
+
+from app import limits
+from app.errors import BadInput, TooLarge
+
+HOUR = timedelta(hours=1)
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+YEARS = range(1970, 2200)
+
+
+@dataclass(frozen=True)
+class Clock:
+    zone: ZoneInfo
+    minute: int  # past the UTC hour at which hours start: 30 in India
+
+    @classmethod
+    def of(cls, timezone: str) -> "Clock":
+        zone = ZoneInfo(timezone)
+        now = datetime.now(zone)
+        standard = (now.utcoffset() or timedelta()) - (now.dst() or timedelta())
+        return cls(zone, -standard // timedelta(minutes=1) % 60)
+
+    def hour_of(self, instant: datetime) -> int:
+        return (instant - self.start_of(0)) // HOUR
+
+    def start_of(self, hour: int) -> datetime:
+        return EPOCH + timedelta(hours=hour, minutes=self.minute)
+
+    def local(self, hour: int) -> datetime:
+        return self.start_of(hour).astimezone(self.zone)
+
+    def hours_of_days(self, first: date, end: date) -> range:
+        """The hours of the local days from `first` up to `end`; a day has 23 to 25."""
+        start, stop = (self.hour_of(datetime.combine(day, time(), self.zone)) for day in (first, end))
+        return range(start, stop)
+
+    def hours_between(self, start: datetime, end: datetime) -> range:
+        """From the hour that holds `start` to the last that starts before `end`."""
+        if end <= start:
+            raise BadInput(f"end ({rfc3339(end)}) must be after start ({rfc3339(start)}).")
+        hours = range(self.hour_of(start), self.hour_of(end - timedelta.resolution) + 1)
+        if len(hours) > limits.PERIOD_HOURS:
+            raise TooLarge(f"The period has {len(hours):,} hours; the limit is {limits.PERIOD_HOURS:,}.")
+        return hours
+
+
+def parse_instant(text: str, name: str = "time") -> datetime:
+    """An RFC 3339 time, in UTC."""
+    # In a query string, the + of an offset arrives as a space unless it was escaped.
+    repaired = text[:11] + text[11:].replace(" ", "+")
+    try:
+        instant = datetime.fromisoformat(repaired.upper())
+    except ValueError:
+        raise BadInput(f"{name} {text!r} is not an RFC 3339 time such as 2020-01-15T08:00:00Z.") from None
+    if instant.tzinfo is None:
+        raise BadInput(f"{name} {text!r} has no offset from UTC: write it like 2020-01-15T08:00:00+01:00.")
+    if instant.year not in YEARS:
+        raise BadInput(f"{name} {text!r} is outside the years {YEARS[0]} to {YEARS[-1]}.")
+    return instant.astimezone(UTC)
+
+
+def rfc3339(instant: datetime) -> str:
+    return instant.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -1,0 +1,143 @@
+"""`airgrid serve`: every part of the service under one supervisor."""
+
+import fcntl
+import os
+import signal
+import socket
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+
+import httpx
+
+from app.embedded import programs, services
+from app.embedded.processes import Program, Supervisor
+from app.errors import Conflict, Unavailable
+from app.settings import Settings
+from app.store import database, schema, workers
+from app.store.recipes import Queue
+
+START_WAIT_S = 120
+# -P keeps a folder named `app` or `models` in the working directory from shadowing ours.
+AIRGRID = (sys.executable, "-P", "-m", "app.cli.main")
+
+
+@dataclass(frozen=True)
+class Server:
+    url: str
+    supervisor: Supervisor
+
+    def run_until_stopped(self) -> None:
+        while True:
+            self.supervisor.tend()
+            time.sleep(0.25)
+
+
+@contextmanager
+def storage(settings: Settings) -> Iterator[Supervisor]:
+    """Takes the data folder and has the database and the broker answering."""
+    with ExitStack() as cleanup:
+        cleanup.enter_context(_sole_use(settings))
+        supervisor = Supervisor(settings.home)
+        cleanup.callback(services.remove_sockets_folder, settings)
+        cleanup.callback(supervisor.stop, last=["postgres", "redis"])
+        cleanup.callback(_ignore_signals)
+        if not (settings.database_url and settings.broker_url):
+            folder = programs.ensure(settings.cache)
+            services.make_sockets_folder(settings)
+            if not settings.broker_url:
+                supervisor.start(services.redis(folder, settings))
+            if not settings.database_url:
+                supervisor.start(services.postgres(folder, settings))
+        _await(supervisor, _database_answers, "The database", 15 if settings.database_url else START_WAIT_S)
+        _await(supervisor, workers.broker_answers, "The broker (check AIRGRID_BROKER_URL)", 15)
+        yield supervisor
+
+
+@contextmanager
+def serving(settings: Settings, host: str, port: int) -> Iterator[Server]:
+    """Everything runs for the length of the block, which SIGINT or SIGTERM ends."""
+    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if stop != signal.SIGHUP or signal.getsignal(stop) != signal.SIG_IGN:  # as under nohup
+            signal.signal(stop, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), storage(settings) as supervisor:
+        port = _free_port(host, port)
+        with database.transaction() as db:
+            schema.migrate(db)
+        database.engine().dispose()
+        settings.admin_secret()
+        supervisor.start(Program("gateway", [*AIRGRID, "gateway", "--host", host, "--port", str(port)]))
+        for queue in Queue:
+            # A job that is cut short returns to its queue, so there is nothing to wait for.
+            supervisor.start(Program(f"worker-{queue}", [*AIRGRID, "worker", "--queue", queue], signal.SIGQUIT))
+        supervisor.start(Program("scheduler", [*AIRGRID, "scheduler"]))
+
+        local = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+        url = f"http://[{local}]:{port}" if ":" in local else f"http://{local}:{port}"
+        settings.url_file.write_text(url)
+        _await(supervisor, lambda: _gateway_answers(url), "The gateway", START_WAIT_S)
+        yield Server(url, supervisor)
+
+
+@contextmanager
+def _sole_use(settings: Settings) -> Iterator[None]:
+    settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with (settings.home / "serve.lock").open("a+") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            lock.seek(0)
+            raise Conflict(
+                f"Another airgrid (process {lock.read()}) is already running on {settings.home}. "
+                "Stop it, or set AIRGRID_HOME to another folder."
+            ) from None
+        lock.truncate(0)
+        print(os.getpid(), end="", file=lock, flush=True)
+        try:
+            yield
+        finally:
+            settings.url_file.unlink(missing_ok=True)
+
+
+def _ignore_signals() -> None:
+    """A second Ctrl-C must not cut the stopping short."""
+    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(stop, signal.SIG_IGN)
+
+
+def _free_port(host: str, port: int) -> int:
+    try:
+        with socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
+            return int(probe.getsockname()[1])
+    except OSError as error:
+        raise Conflict(
+            f"Cannot listen on port {port} of {host}: {error.strerror}. "
+            "Stop the program that uses it, or choose another with --port."
+        ) from None
+
+
+def _await(supervisor: Supervisor, answers: Callable[[], bool], what: str, wait_s: float) -> None:
+    deadline = time.monotonic() + wait_s
+    cause = ""
+    while time.monotonic() < deadline:
+        for name in supervisor.dead():
+            log = supervisor.log_of(name)
+            raise Unavailable(f"{name} did not start. The end of {log}:\n{log.read_text(errors='replace')[-2000:]}")
+        try:
+            if answers():
+                return
+        except (*database.DATABASE_ERRORS, httpx.TransportError) as error:
+            cause = str(error)
+        time.sleep(0.05)
+    raise Unavailable(f"{what} did not answer within {wait_s} s. {cause}")
+
+
+def _database_answers() -> bool:
+    database.connect().close()
+    return True
+
+
+def _gateway_answers(url: str) -> bool:
+    return httpx.get(f"{url}/healthz", trust_env=False, verify=False).is_success

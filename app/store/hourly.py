@@ -1,0 +1,97 @@
+"""Readings, weather and traffic as arrays over consecutive hours, with NaN where there is no value."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+from numpy.typing import NDArray
+
+from app.store import tables
+from app.store.database import Db
+from app.store.regions import Region
+from app.store.stations import NOT_WITHDRAWN, Station
+
+# A series crosses the wire as one packed string, which is many times faster than a row per value.
+_PACKED = np.dtype([("seconds", ">f8"), ("value", ">f8")])
+
+
+def readings(db: Db, region: Region, stations: Sequence[Station], hours: range) -> NDArray[np.float32]:
+    """[hours, stations, the region's pollutants] in µg/m³, without withdrawn readings."""
+    r = tables.readings.c
+    query = _usable(region, r.station, r.pollutant, _pack(r.time, r.value)).where(_during(r.time, region, hours))
+    column = {station.id: index for index, station in enumerate(stations)}
+    values = np.full((len(hours), len(stations), len(region.pollutants)), np.nan, np.float32)
+    for station, pollutant, packed in db.execute(query.group_by(r.station, r.pollutant)):
+        if station in column:
+            _unpack(packed, hours, values[:, column[station], region.pollutants.index(pollutant)])
+    return values
+
+
+def weather(db: Db, region: Region, hours: range) -> NDArray[np.float32]:
+    """[hours, tables.WEATHER]"""
+    w = tables.weather.c
+    query = sa.select(*(_pack(w.time, w[name]) for name in tables.WEATHER))
+    series = db.execute(query.where(w.region_id == region.id, _during(w.time, region, hours))).one()
+    values = np.full((len(hours), len(tables.WEATHER)), np.nan, np.float32)
+    for index, packed in enumerate(series):
+        _unpack(packed or b"", hours, values[:, index])
+    return values
+
+
+def traffic(db: Db, region: Region, hours: range) -> tuple[NDArray[np.float32], NDArray[np.float64]]:
+    """Vehicles per hour [hours, counters], and each counter's longitude and latitude, NaN for the city-wide one."""
+    t = tables.traffic.c
+    query = sa.select(t.lon, t.lat, _pack(t.time, t.vehicles_per_hour)).group_by(t.lon, t.lat).order_by(t.lon, t.lat)
+    counters = db.execute(query.where(t.region_id == region.id, _during(t.time, region, hours))).all()
+    values = np.full((len(hours), len(counters)), np.nan, np.float32)
+    for index, (_, _, packed) in enumerate(counters):
+        _unpack(packed, hours, values[:, index])
+    return values, np.array([(lon, lat) for lon, lat, _ in counters], float).reshape(-1, 2)
+
+
+def period(db: Db, region: Region, within: range | None = None) -> range | None:
+    """From the first hour with a usable reading to the last."""
+    time = tables.readings.c.time
+    query = _usable(region, time).limit(1)
+    if within is not None:
+        query = query.where(_during(time, region, within))
+    ends = (query.order_by(order).scalar_subquery() for order in (time, time.desc()))
+    first, last = db.execute(sa.select(*ends)).one()
+    return range(region.clock.hour_of(first), region.clock.hour_of(last) + 1) if first else None
+
+
+def measured_hours(db: Db, region: Region, hours: range) -> list[int]:
+    """Those with a usable reading, in order."""
+    time = tables.readings.c.time
+    query = _usable(region, time).where(_during(time, region, hours)).distinct().order_by(time)
+    return [region.clock.hour_of(instant) for instant in db.scalars(query)]
+
+
+def count(db: Db, region: Region, hours: range) -> int:
+    """Of usable readings."""
+    query = _usable(region, sa.func.count()).where(_during(tables.readings.c.time, region, hours))
+    return db.execute(query).scalar_one()
+
+
+def _usable(region: Region, *columns: sa.ColumnElement[Any]) -> sa.Select[Any]:
+    r = tables.readings.c
+    return (
+        sa.select(*columns)
+        .join_from(tables.readings, tables.stations, tables.stations.c.id == r.station)
+        .where(r.region_id == region.id, r.pollutant.in_(region.pollutants), NOT_WITHDRAWN)
+    )
+
+
+def _during(time: sa.ColumnElement[Any], region: Region, hours: range) -> sa.ColumnElement[bool]:
+    return (time >= region.clock.start_of(hours.start)) & (time < region.clock.start_of(hours.stop))
+
+
+def _pack(time: sa.ColumnElement[Any], value: sa.ColumnElement[Any]) -> sa.ColumnElement[Any]:
+    pair = sa.func.float8send(sa.func.date_part("epoch", time)).op("||")(sa.func.float8send(value))
+    return sa.func.string_agg(pair, sa.literal_column("''::bytea"))
+
+
+def _unpack(packed: bytes, hours: range, into: NDArray[np.float32]) -> None:
+    series = np.frombuffer(packed, _PACKED)
+    into[(series["seconds"] // 3600).astype(int) - hours.start] = series["value"]

@@ -1,0 +1,188 @@
+"""Jobs as rows. A worker holds a job under a short lease, so the job of a dead worker returns by itself."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, fields, replace
+from datetime import datetime, timedelta
+from typing import Any, Literal
+from uuid import UUID, uuid4
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import insert
+
+from app import errors, limits
+from app.store.database import Db
+from app.store.recipes import Queue, Recipe
+from app.store.tables import jobs, regions
+
+LEASE = timedelta(seconds=15)
+ATTEMPTS = 3
+ANONYMOUS = "anonymous"
+SCHEDULER = "scheduler"
+
+_OPEN = jobs.c.ended_at.is_(None)
+_ABANDONED = _OPEN & (jobs.c.status == "running") & (jobs.c.leased_until < sa.func.now())
+_part = jobs.alias("part")
+_open_parts = sa.select(sa.func.count()).where(_part.c.ended_at.is_(None), _part.c.id == sa.any_(jobs.c.waits_for))
+_READY = _OPEN & (jobs.c.status == "queued") & (_open_parts.scalar_subquery() == 0)
+
+
+@dataclass(frozen=True)
+class Job:
+    id: UUID
+    region_id: int
+    kind: str
+    params: Mapping[str, Any]
+    queue: str
+    requester: str
+    revision: int
+    status: Literal["queued", "running", "done", "failed"]
+    progress: float
+    attempts: int
+    waits_for: list[UUID]
+    lease: UUID | None
+    result: Mapping[str, Any] | None
+    error: str | None
+    error_kind: str | None
+    created_at: datetime
+    ended_at: datetime | None
+
+    @property
+    def recipe(self) -> Recipe:
+        return Recipe(self.region_id, self.kind, self.params, Queue(self.queue))
+
+    def failure(self) -> errors.AirgridError:
+        """The error with which the job failed."""
+        return getattr(errors, self.error_kind or "", errors.AirgridError)(self.error)
+
+
+_COLUMNS = [jobs.c[column.name] for column in fields(Job)]
+
+
+def submit(db: Db, recipe: Recipe, requester: str, part: bool = False) -> UUID:
+    """Queues a job, or joins the open one with the same recipe."""
+    priority = 1 if requester == SCHEDULER else 2 * part + 3 * (requester == ANONYMOUS)
+    revision = sa.select(regions.c.revision).where(regions.c.id == recipe.region_id).scalar_subquery()
+    job_id = uuid4()
+    new = insert(jobs).values(
+        {"id": job_id, "region_id": recipe.region_id, "kind": recipe.kind, "params": recipe.params, "key": recipe.key}
+        | {"queue": recipe.queue, "priority": priority, "requester": requester, "part": part}
+        | {"revision": sa.func.coalesce(revision, 0)}
+    )
+    # Whoever waits for a map must not wait for the backfill that happens to include it.
+    queue = recipe.queue if recipe.queue == Queue.MAPS else jobs.c.queue
+    hurried = {"priority": sa.func.least(jobs.c.priority, priority), "queue": queue}
+    joined = new.on_conflict_do_update(index_elements=[jobs.c.key], index_where=_OPEN, set_=hurried)
+    found = db.execute(joined.returning(jobs.c.id)).scalar_one()
+    if found == job_id and not part and requester != SCHEDULER:
+        _check_share(db, recipe.region_id, requester)
+    return found
+
+
+def find(db: Db, job_id: UUID) -> Job | None:
+    return next(iter(_reported(db, _select().where(jobs.c.id == job_id))), None)
+
+
+def get(db: Db, job_id: UUID) -> Job:
+    if (job := find(db, job_id)) is None:
+        raise errors.NotFound("The region was deleted meanwhile.")
+    return job
+
+
+def recent(db: Db, region_id: int, limit: int, kind: str | None = None) -> list[Job]:
+    """Newest first, without the parts of larger jobs."""
+    query = _select().where(jobs.c.region_id == region_id, ~jobs.c.part)
+    if kind:
+        query = query.where(jobs.c.kind == kind)
+    return _reported(db, query.order_by(jobs.c.created_at.desc()).limit(limit))
+
+
+def first_failed(db: Db, job_ids: Collection[UUID]) -> Job | None:
+    row = db.execute(sa.select(*_COLUMNS).where(jobs.c.id.in_(job_ids), jobs.c.status == "failed")).first()
+    return Job(*row) if row else None
+
+
+def open_counts(db: Db) -> dict[str, int]:
+    counts = db.execute(sa.select(jobs.c.queue, sa.func.count()).where(_OPEN).group_by(jobs.c.queue))
+    return {**dict.fromkeys(map(str, Queue), 0), **{row[0]: row[1] for row in counts}}
+
+
+def waiting_queues(db: Db) -> set[str]:
+    """The queues with a job that could start now."""
+    return set(db.scalars(sa.select(jobs.c.queue).where(_READY | _ABANDONED).distinct()))
+
+
+def claim(db: Db, queue: str) -> Job | None:
+    reason = f"Its worker died {ATTEMPTS} times: the job crashes it, runs out of memory or passes its time limit."
+    hopeless = sa.update(jobs).where(_ABANDONED, jobs.c.attempts >= ATTEMPTS)
+    db.execute(hopeless.values(status="failed", error=reason, ended_at=sa.func.now()))
+
+    first = (
+        sa.select(jobs.c.id)
+        .where(jobs.c.queue == queue, _READY | _ABANDONED)
+        .order_by(jobs.c.priority, jobs.c.created_at)
+        .limit(1)
+        .with_for_update(skip_locked=True, of=jobs)
+    )
+    job_id = db.scalar(first)
+    if job_id is None:
+        return None
+    start = sa.update(jobs).where(jobs.c.id == job_id).returning(*_COLUMNS)
+    leased = {"lease": uuid4(), "leased_until": sa.func.now() + LEASE}
+    return Job(*db.execute(start.values(status="running", attempts=jobs.c.attempts + 1, **leased)).one())
+
+
+def renew(db: Db, job: Job, progress: float) -> bool:
+    """Like the four below, this does nothing and returns False if the job is no longer this worker's."""
+    return _change(db, job, progress=progress, leased_until=sa.func.now() + LEASE)
+
+
+def finish(db: Db, job: Job, result: Mapping[str, Any] | None) -> bool:
+    return _change(db, job, status="done", progress=1, result=result, ended_at=sa.func.now(), lease=None)
+
+
+def fail(db: Db, job: Job, error: errors.AirgridError) -> bool:
+    reason = {"error": str(error), "error_kind": type(error).__name__}
+    return _change(db, job, status="failed", ended_at=sa.func.now(), lease=None, **reason)
+
+
+def retry(db: Db, job: Job) -> bool:
+    return _change(db, job, status="queued", lease=None)
+
+
+def postpone(db: Db, job: Job, parts: list[UUID]) -> bool:
+    """Puts a job back until its parts have ended."""
+    return _change(db, job, status="queued", lease=None, attempts=0, waits_for=parts)
+
+
+def _change(db: Db, job: Job, **values: Any) -> bool:
+    held = sa.update(jobs).where(jobs.c.id == job.id, jobs.c.lease == job.lease, _OPEN)
+    return bool(db.execute(held.values(values)).rowcount)
+
+
+def _select() -> sa.Select[Any]:
+    return sa.select(*_COLUMNS, _open_parts.scalar_subquery())
+
+
+def _reported(db: Db, query: sa.Select[Any]) -> list[Job]:
+    """To its requester, a job that waits for its parts is running, and as far along as they are."""
+    found = []
+    for *columns, open_parts in db.execute(query):
+        job = Job(*columns)
+        if job.waits_for and job.ended_at is None:
+            job = replace(job, status="running", progress=0.99 * (1 - open_parts / len(job.waits_for)))
+        found.append(job)
+    return found
+
+
+def _check_share(db: Db, region_id: int, requester: str) -> None:
+    # Requests that arrive together must be counted one after another.
+    db.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(requester))))
+    theirs = sa.select(sa.func.count()).where(jobs.c.requester == requester, ~jobs.c.part)
+    allowed = limits.QUEUED_JOBS_PER_KEY
+    if requester == ANONYMOUS:
+        theirs, allowed = theirs.where(jobs.c.region_id == region_id), limits.QUEUED_ANONYMOUS_JOBS
+        this_hour = theirs.where(jobs.c.created_at > sa.func.now() - timedelta(hours=1))
+        if db.execute(this_hour).scalar_one() > limits.ANONYMOUS_JOBS_PER_HOUR:
+            raise errors.Busy("Readers without a key have used this hour's computing. Stored maps are still served.")
+    if db.execute(theirs.where(_OPEN)).scalar_one() > allowed:
+        raise errors.Busy(f"You have {allowed} jobs in the queue, which is the limit. Ask again when some have ended.")

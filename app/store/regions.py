@@ -1,0 +1,142 @@
+"""Regions."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import shapely
+import sqlalchemy as sa
+from geoalchemy2.shape import from_shape, to_shape
+from sqlalchemy.dialects.postgresql import insert
+
+from app.clock import Clock
+from app.errors import Conflict, NotFound
+from app.geo.grid import Grid
+from app.store import revisions
+from app.store.database import Db
+from app.store.tables import readings, regions, traces, traffic, weather
+
+
+@dataclass(frozen=True, eq=False)
+class Definition:
+    """What a user says of a region."""
+
+    name: str
+    boundary: shapely.Geometry
+    grid: Grid
+    clock: Clock
+    pollutants: tuple[str, ...]
+    holidays: str | None  # a country with an optional subdivision, such as "DE-BY"
+    public: bool
+    simulated: bool
+    attribution: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Region(Definition):
+    """A stored region at one revision. Its `grid` stays the same object for as long as the grid is unchanged."""
+
+    id: int
+    revision: int
+    grid_revision: int
+
+
+_GRID = ("epsg", "cell_size_m", "west_m", "north_m", "width", "mask")
+_MODELLED = (*_GRID, "timezone", "pollutants", "holidays")
+
+
+def put(db: Db, definition: Definition) -> tuple[Region, bool]:
+    """Creates or redefines a region, and says whether it is new. Its data stay, as do credits unless given anew."""
+    values = _columns(definition)
+    boundary = from_shape(definition.boundary, srid=4326)
+    create = insert(regions).values(boundary=boundary, **values).on_conflict_do_nothing().returning(regions.c.id)
+    if (created := db.scalar(create)) is not None:
+        return get(db, created), True
+
+    old = db.execute(sa.select(regions).where(regions.c.name == definition.name).with_for_update(key_share=True)).one()
+    values["attribution"] = values["attribution"] or old.attribution
+    changed = {name for name, value in values.items() if getattr(old, name) != value}
+    if changed or to_shape(old.boundary) != definition.boundary:
+        if "minute" in changed and _has_hourly_rows(db, old.id):
+            raise Conflict(
+                f"timezone: hours in {values['timezone']} start at another minute than the stored hours of "
+                f"{old.timezone}. Create a new region and import the data again."
+            )
+        revision = revisions.touch(db, old.id, "region", [revisions.ALWAYS] if changed & {*_MODELLED} else [])
+        if changed & {*_GRID, "minute"}:
+            values["grid_revision"] = revision
+        db.execute(sa.update(regions).where(regions.c.id == old.id).values(boundary=boundary, **values))
+    return get(db, old.id), False
+
+
+def get(db: Db, region_id: int) -> Region:
+    row = db.execute(sa.select(regions).where(regions.c.id == region_id)).first()
+    if row is None:
+        raise NotFound("The region was deleted meanwhile.")
+    return _region(row)
+
+
+def listed(db: Db) -> list[Region]:
+    return [_region(row) for row in db.execute(sa.select(regions).order_by(regions.c.name))]
+
+
+def credit(db: Db, region_id: int, attribution: str) -> None:
+    """Adds a line to the credits that every output carries."""
+    add = sa.update(regions).where(regions.c.id == region_id, ~regions.c.attribution.contains([attribution]))
+    if db.execute(add.values(attribution=sa.func.array_append(regions.c.attribution, attribution))).rowcount:
+        revisions.touch(db, region_id, "region", [])
+
+
+def delete(db: Db, region_id: int) -> None:
+    db.execute(sa.delete(regions).where(regions.c.id == region_id))
+    for table in (readings, traces):
+        db.execute(sa.delete(table).where(table.c.region_id == region_id))
+
+
+def _has_hourly_rows(db: Db, region_id: int) -> bool:
+    hourly = (readings, weather, traffic)
+    return any(db.scalar(sa.select(sa.exists().where(table.c.region_id == region_id))) for table in hourly)
+
+
+def _columns(definition: Definition) -> dict[str, Any]:
+    grid = definition.grid
+    return {
+        "name": definition.name,
+        "timezone": definition.clock.zone.key,
+        "minute": definition.clock.minute,
+        "pollutants": list(definition.pollutants),
+        "holidays": definition.holidays,
+        "public": definition.public,
+        "simulated": definition.simulated,
+        "attribution": list(definition.attribution),
+        "epsg": grid.epsg,
+        "cell_size_m": grid.cell_size_m,
+        "west_m": grid.west_m,
+        "north_m": grid.north_m,
+        "width": grid.mask.shape[1],
+        "mask": grid.mask.tobytes(),
+    }
+
+
+@lru_cache(maxsize=2048)
+def _grid(epsg: int, cell_size_m: float, west_m: float, north_m: float, width: int, mask: bytes) -> Grid:
+    return Grid(epsg, cell_size_m, west_m, north_m, np.frombuffer(mask, np.bool_).reshape(-1, width))
+
+
+def _region(row: sa.Row[Any]) -> Region:
+    return Region(
+        name=row.name,
+        boundary=to_shape(row.boundary),
+        grid=_grid(*(getattr(row, name) for name in _GRID)),
+        clock=Clock(ZoneInfo(row.timezone), row.minute),
+        pollutants=tuple(row.pollutants),
+        holidays=row.holidays,
+        public=row.public,
+        simulated=row.simulated,
+        attribution=tuple(row.attribution),
+        id=row.id,
+        revision=row.revision,
+        grid_revision=row.grid_revision,
+    )

@@ -1,0 +1,37 @@
+"""What is forgotten, and when. Measurements, layers and models never are."""
+
+from datetime import timedelta
+
+import sqlalchemy as sa
+
+from app import limits
+from app.store import runs as run_store
+from app.store.database import Db
+from app.store.tables import jobs, regions, runs, touches, workers
+
+# Maps and forecasts are the archive; answers to other questions are kept only for a while.
+ARCHIVED = ("field", "forecast", "evaluation")
+
+
+def prune(db: Db, region_id: int, keep: timedelta) -> None:
+    cutoff = sa.func.now() - keep
+    newer = runs.alias()
+    superseded = sa.exists().where(
+        newer.c.key == runs.c.key, newer.c.revision > runs.c.revision, newer.c.created_at < cutoff
+    )
+    other_grid = runs.c.revision < sa.select(regions.c.grid_revision).where(regions.c.id == region_id).scalar_subquery()
+    outdated_answer = runs.c.kind.not_in(ARCHIVED) & run_store.outdating(touches.c.created_at < cutoff)
+    db.execute(sa.delete(runs).where(runs.c.region_id == region_id, superseded | other_grid | outdated_answer))
+    # A job is kept for a day at least, for its requester to read.
+    db.execute(sa.delete(jobs).where(jobs.c.region_id == region_id, jobs.c.ended_at < cutoff - timedelta(days=1)))
+    db.execute(sa.delete(workers).where(workers.c.seen_at < sa.func.now() - timedelta(days=1)))
+
+
+def cap_anonymous_runs(db: Db, region_id: int) -> None:
+    """Drops the oldest runs that readers without a key asked for, down to their share of the disk."""
+    # The overhead keeps a flood of tiny runs within the share too.
+    newer_bytes = sa.func.sum(runs.c.size_bytes + 4096).over(order_by=runs.c.created_at.desc(), rows=(None, -1))
+    theirs = sa.select(runs.c.id, newer_bytes.label("newer")).where(runs.c.region_id == region_id, runs.c.anonymous)
+    ranked = theirs.subquery()
+    over = sa.select(ranked.c.id).where(ranked.c.newer > limits.ANONYMOUS_RUN_BYTES)
+    db.execute(sa.delete(runs).where(runs.c.id.in_(over)))

@@ -1,0 +1,40 @@
+"""Every write bumps its region's revision and records which hours it touched, so that runs know when they are stale."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from sqlalchemy import func, insert, select, update
+from sqlalchemy.dialects.postgresql import Range
+
+from app.errors import NotFound
+from app.store.database import Db
+from app.store.tables import regions, touches
+
+Span = tuple[datetime | None, datetime | None]  # start included, end not; None is unbounded
+ALWAYS: Span = (None, None)
+
+
+def lock(db: Db, region_id: int) -> None:
+    """Makes the region's other writers, and its deletion, wait for this transaction. Readers never wait."""
+    if db.scalar(select(regions.c.id).where(regions.c.id == region_id).with_for_update(key_share=True)) is None:
+        raise NotFound("The region was deleted meanwhile.")
+
+
+def touch(db: Db, region_id: int, source: str, hours: Iterable[Span] = (ALWAYS,)) -> int:
+    """Makes stale the runs that list `source` and whose inputs overlap `hours`. Returns the new revision."""
+    # The row lock lasts until the commit, so revisions become visible in order.
+    bump = update(regions).where(regions.c.id == region_id).values(revision=regions.c.revision + 1)
+    revision = db.scalar(bump.returning(regions.c.revision))
+    if revision is None:
+        raise NotFound("The region was deleted meanwhile.")
+    spans = [Range(start, end) for start, end in hours]
+    db.execute(insert(touches).values(region_id=region_id, revision=revision, source=source, hours=spans))
+    return revision
+
+
+def last_touch(db: Db, region_id: int, sources: Iterable[str], hours: Span = ALWAYS) -> int:
+    """The revision that last changed these sources in these hours: a key for caching what is derived from them."""
+    newest = select(func.max(touches.c.revision)).where(
+        touches.c.region_id == region_id, touches.c.source.in_(sources), touches.c.hours.overlaps(Range(*hours))
+    )
+    return db.scalar(newest) or 0

@@ -1,0 +1,138 @@
+"""Results. A run never changes; a newer one supersedes it when its inputs do."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from datetime import datetime
+from typing import Any
+from uuid import UUID, uuid4
+
+import numpy as np
+import safetensors.numpy
+import sqlalchemy as sa
+from numpy.typing import NDArray
+from sqlalchemy.dialects.postgresql import Range
+
+from app.errors import NotFound
+from app.store.database import Db
+from app.store.recipes import Recipe
+from app.store.regions import Region
+from app.store.revisions import Span
+from app.store.tables import run_parts, runs, touches
+
+FORMAT = 1
+Arrays = dict[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Result:
+    """What a job computed."""
+
+    start: datetime
+    end: datetime
+    sources: Sequence[str]  # a touch of one of these, overlapping `inputs`, makes the run stale
+    inputs: Span
+    model: str
+    readings: int
+    stations: int
+    seed: int
+    parts: Mapping[str, Arrays]  # loaded one by one, so a part is what one request needs
+    details: Mapping[str, Any] = field(default_factory=dict)  # small JSON
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    id: UUID
+    kind: str
+    params: Mapping[str, Any]
+    key: str
+    revision: int
+    sources: list[str]
+    inputs: Range[datetime]
+    start: datetime
+    end: datetime
+    model: str
+    readings: int
+    stations: int
+    seed: int
+    details: Mapping[str, Any]
+    created_at: datetime
+    stale: bool
+
+
+def save(db: Db, recipe: Recipe, revision: int, result: Result, anonymous: bool) -> UUID:
+    run_id = uuid4()
+    # safetensors writes an array's memory as it lies, whatever its strides.
+    parts = {
+        name: safetensors.numpy.save({label: np.ascontiguousarray(array) for label, array in arrays.items()})
+        for name, arrays in result.parts.items()
+    }
+    columns = {name: value for name, value in vars(result).items() if name != "parts"}
+    db.execute(
+        sa.insert(runs).values(
+            {**columns, "sources": sorted({"region", *result.sources}), "inputs": Range(*result.inputs)}
+            | {"id": run_id, "region_id": recipe.region_id, "kind": recipe.kind, "params": recipe.params}
+            | {"key": recipe.key, "revision": revision, "format": FORMAT, "anonymous": anonymous}
+            | {"size_bytes": sum(map(len, parts.values()))}
+        )
+    )
+    if parts:
+        db.execute(sa.insert(run_parts), [{"run_id": run_id, "name": n, "data": data} for n, data in parts.items()])
+    return run_id
+
+
+def newest(db: Db, region: Region, recipes: Collection[Recipe], as_of: int | None = None) -> dict[str, Run]:
+    """By recipe key, the run that saw the highest revision. Writes after revision `as_of` do not make it stale."""
+    keys = sa.literal([recipe.key for recipe in recipes], sa.ARRAY(sa.Text))
+    query = _newest(region, as_of).where(runs.c.key == sa.any_(keys))
+    return {row.key: Run(*row) for row in db.execute(query)}
+
+
+def listed(db: Db, region: Region, kind: str, during: Span = (None, None), limit: int | None = None) -> list[Run]:
+    """The newest run of each recipe of a kind that overlaps a period, latest period first."""
+    overlaps = sa.func.tstzrange(runs.c.start, runs.c.end).op("&&")(sa.literal(Range(*during), runs.c.inputs.type))
+    found = _newest(region).where(runs.c.kind == kind, overlaps).subquery()
+    return [Run(*row) for row in db.execute(sa.select(found).order_by(found.c.start.desc()).limit(limit))]
+
+
+def get(db: Db, region: Region, run_id: UUID) -> Run:
+    row = db.execute(_select(region).where(runs.c.id == run_id)).first()
+    if row is None:
+        raise NotFound(f"Region {region.name!r} has no run {run_id}. Superseded runs are kept for a limited time.")
+    return Run(*row)
+
+
+def part(db: Db, run_id: UUID, name: str) -> Arrays:
+    data = db.scalar(sa.select(run_parts.c.data).where(run_parts.c.run_id == run_id, run_parts.c.name == name))
+    if data is None:
+        raise NotFound(f"Run {run_id} has no part {name!r}.")
+    return safetensors.numpy.load(data)
+
+
+def parts(db: Db, run_id: UUID) -> dict[str, Arrays]:
+    rows = db.execute(sa.select(run_parts.c.name, run_parts.c.data).where(run_parts.c.run_id == run_id))
+    return {name: safetensors.numpy.load(data) for name, data in rows}
+
+
+def outdating(*conditions: sa.ColumnElement[bool]) -> sa.Exists:
+    """Whether a write has changed the inputs of the run in the enclosing query."""
+    return sa.exists().where(
+        touches.c.region_id == runs.c.region_id,
+        touches.c.revision > runs.c.revision,
+        touches.c.source == sa.any_(runs.c.sources),
+        touches.c.hours.overlaps(runs.c.inputs),
+        *conditions,
+    )
+
+
+def _select(region: Region, as_of: int | None = None) -> sa.Select[Any]:
+    stale = outdating(touches.c.revision <= (region.revision if as_of is None else as_of))
+    columns = (runs.c[column.name] for column in fields(Run) if column.name != "stale")
+    return sa.select(*columns, stale.label("stale")).where(
+        runs.c.region_id == region.id, runs.c.revision >= region.grid_revision
+    )
+
+
+def _newest(region: Region, as_of: int | None = None) -> sa.Select[Any]:
+    newer = runs.alias()
+    order = sa.tuple_(newer.c.revision, newer.c.id) > sa.tuple_(runs.c.revision, runs.c.id)
+    return _select(region, as_of).where(~sa.exists().where(newer.c.key == runs.c.key, order))

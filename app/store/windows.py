@@ -1,0 +1,66 @@
+"""Which run holds an hour's field. It follows from the hour and the grid alone."""
+
+from collections.abc import Iterable
+
+from app.clock import rfc3339
+from app.errors import NoData
+from app.store import hourly
+from app.store.database import Db
+from app.store.recipes import Queue, Recipe
+from app.store.regions import Region
+
+WINDOW_H = 24
+NEAR_H = 24  # an hour further than this from every reading gets no value
+STATISTICS = ("mean", "std", "p05", "p50", "p95")
+CELL_HOURS_PER_RUN = 150_000
+
+
+def layer_names(region: Region) -> list[str]:
+    return [f"{pollutant}_{statistic}" for pollutant in region.pollutants for statistic in STATISTICS]
+
+
+def run_hours(region: Region, hour: int) -> range:
+    """A whole window, or a slice of it on a grid so large that the rest would keep the requester waiting."""
+    length = next((n for n in (24, 12, 6, 3, 2) if n * region.grid.cells <= CELL_HOURS_PER_RUN), 1)
+    first = hour - hour % length
+    return range(first, first + length)
+
+
+def field_recipe(region: Region, hour: int, queue: Queue = Queue.MAPS) -> Recipe:
+    hours = run_hours(region, hour)
+    return Recipe(region.id, "field", {"start": hours.start, "stop": hours.stop}, queue)
+
+
+def field_recipes(region: Region, hours: Iterable[int], queue: Queue = Queue.MAPS) -> list[Recipe]:
+    return [field_recipe(region, first, queue) for first in sorted({run_hours(region, hour).start for hour in hours})]
+
+
+def backfill_recipe(region: Region, hours: range) -> Recipe:
+    return Recipe(region.id, "backfill", {"start": hours.start, "stop": hours.stop}, Queue.BACKGROUND)
+
+
+def mappable_hours(db: Db, region: Region, hours: range) -> list[int]:
+    """The hours that have a reading near them. Refuses a period that has none."""
+    measured = hourly.measured_hours(db, region, range(hours.start - NEAR_H, hours.stop + NEAR_H))
+    if not measured:
+        raise no_data(db, region, hours)
+    near = {hour + offset for hour in measured for offset in range(-NEAR_H, NEAR_H + 1)}
+    return [hour for hour in hours if hour in near]
+
+
+def require_readings(db: Db, region: Region, hours: range) -> None:
+    if not hourly.period(db, region, range(hours.start - NEAR_H, hours.stop + NEAR_H)):
+        raise no_data(db, region, hours)
+
+
+def data_period(db: Db, region: Region) -> range:
+    if (period := hourly.period(db, region)) is None:
+        raise NoData(f"Region {region.name!r} has no readings of {', '.join(region.pollutants)} yet: upload some.")
+    return period
+
+
+def no_data(db: Db, region: Region, hours: range) -> NoData:
+    period = data_period(db, region)
+    first, last, asked = (rfc3339(region.clock.start_of(hour)) for hour in (period[0], period[-1], hours.start))
+    what = asked if len(hours) == 1 else f"the {len(hours):,} hours from {asked}"
+    return NoData(f"No reading lies within {NEAR_H} hours of {what}. The region has readings from {first} to {last}.")

@@ -1,0 +1,1 @@
+"""From a region's rows to the field model's arrays, and back."""

@@ -1,0 +1,53 @@
+"""A region's stored hours as the field model's `History`."""
+
+import numpy as np
+
+from app import limits
+from app.geo import holidays
+from app.store import hourly, stations
+from app.store.database import Db
+from app.store.regions import Region
+from models.field.inputs import History, Stations
+from worker.field import surroundings
+
+SOURCES = ("readings", "weather", "traffic", "stations", "layers")
+
+
+class Archive:
+    """One snapshot of a region."""
+
+    def __init__(self, db: Db, region: Region) -> None:
+        self.db = db
+        self.region = region
+        self.surroundings = surroundings.of(db, region)
+        known = stations.listed(db, region.id)
+        xy_m = region.grid.to_metres([s.lon for s in known], [s.lat for s in known])
+        # A station on another continent says nothing of this city, and has no position in its projection.
+        near = np.linalg.norm(xy_m - region.grid.centres_m.mean(axis=0), axis=1) <= limits.EXTENT_M
+        self._rows = [station for station, is_near in zip(known, near, strict=True) if is_near]
+        self.stations = Stations(
+            ids=tuple(s.station_id for s in self._rows),
+            places=self.surroundings.points(xy_m[near]),
+            site_types=tuple(s.site_type for s in self._rows),
+            noise=np.array([s.noise for s in self._rows], float),
+            low_cost=np.array([s.low_cost for s in self._rows], bool),
+        )
+
+    def history(self, hours: range) -> History:
+        region = self.region
+        local = [region.clock.local(hour) for hour in hours]
+        days_off = holidays.calendar(region.holidays)
+        is_off = {day: day in days_off for day in {time.date() for time in local}}
+        traffic, counters = hourly.traffic(self.db, region, hours)
+        return History(
+            first_hour=hours.start,
+            pollutants=region.pollutants,
+            stations=self.stations,
+            readings=hourly.readings(self.db, region, self._rows, hours),
+            local_hour=np.array([time.hour for time in local]),
+            weekday=np.array([time.weekday() for time in local]),
+            holiday=np.array([is_off[time.date()] for time in local]),
+            weather=hourly.weather(self.db, region, hours),
+            traffic=traffic,
+            traffic_xy_m=np.where(np.isnan(counters), np.nan, region.grid.to_metres(*counters.T)),
+        )

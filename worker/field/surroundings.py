@@ -1,0 +1,48 @@
+"""A region's places with their descriptors, kept in memory until its layers change."""
+
+from functools import cached_property, lru_cache
+
+import numpy as np
+from cachetools import LRUCache
+from numpy.typing import NDArray
+
+from app import limits
+from app.geo.descriptors import Descriptors
+from app.geo.layers import Layer
+from app.store import layers, revisions
+from app.store.database import Db
+from app.store.regions import Region
+from models.field.inputs import Places
+
+REGIONS_KEPT = 8
+
+
+class Surroundings:
+    def __init__(self, region: Region, region_layers: list[Layer]) -> None:
+        self.layers = region_layers
+        self.descriptors = Descriptors(region_layers, region.boundary)
+        self._grid = region.grid
+        self._point = lru_cache(2 * limits.STATIONS)(lambda x, y: self.descriptors.at_points(np.array([[x, y]])))
+
+    @cached_property
+    def cells(self) -> Places:
+        described = self.descriptors.of_cells(self._grid)
+        return Places(self._grid.centres_m, described.buffers, described.proximity, self._grid.cell_size_m)
+
+    def points(self, xy_m: NDArray[np.float64]) -> Places:
+        each = [self._point(x, y) for x, y in xy_m.tolist()] or [self.descriptors.at_points(xy_m)]
+        return Places(xy_m, np.concatenate([d.buffers for d in each]), np.concatenate([d.proximity for d in each]))
+
+
+_kept: LRUCache[tuple[int, int, int, bytes], Surroundings] = LRUCache(REGIONS_KEPT)
+
+
+def of(db: Db, region: Region) -> Surroundings:
+    key = (region.id, region.grid_revision, revisions.last_touch(db, region.id, ["layers"]), region.boundary.wkb)
+    if key not in _kept:
+        _kept[key] = Surroundings(region, layers.load_all(db, region.id))
+    return _kept[key]
+
+
+def some(places: Places, which: slice | NDArray[np.integer]) -> Places:
+    return Places(places.xy_m[which], places.buffers[which], places.proximity[which], places.size_m)

@@ -1,0 +1,43 @@
+"""A region's hourly refresh: its feeds first, then its newest and missed hours."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from app.settings import Settings
+from app.store import hourly, jobs, refreshes, retention, runs, windows
+from app.store.database import Db
+from app.store.recipes import Queue, Recipe
+from worker.work import Outcome, Work
+
+# Late and revised readings are common this far back.
+RECENT_H = 48
+# Older hours are computed when asked for: years that were imported at once are no outage to catch up on.
+CATCH_UP_H = 31 * 24
+
+
+def run(work: Work) -> Outcome:
+    region, settings, now = work.region, Settings(), datetime.now(UTC)
+    period = hourly.period(work.db, region)
+    due = _outdated_fields(work, period) if period else []
+
+    def submit(db: Db) -> Mapping[str, Any]:
+        submitted = [jobs.submit(db, recipe, jobs.SCHEDULER) for recipe in due]
+        refreshes.record(db, region.id, refreshes.round_of(now, region.clock.minute), period[-1] if period else None)
+        retention.prune(db, region.id, timedelta(days=settings.retention_days))
+        return {"jobs": submitted}
+
+    return submit
+
+
+def _outdated_fields(work: Work, period: range) -> list[Recipe]:
+    """The newest hour first, then the hours since the last refresh and the recent ones that have gone stale."""
+    db, region, newest = work.db, work.region, period[-1]
+    last_time = refreshes.newest_hour(db, region.id)
+    since = newest if last_time is None else min(max(last_time + 1, newest - CATCH_UP_H), newest)
+    missed = windows.mappable_hours(db, region, range(since, newest + 1))
+    recent = windows.field_recipes(region, range(newest - RECENT_H, newest), Queue.BACKGROUND)
+    wanted = [windows.field_recipe(region, newest), *windows.field_recipes(region, missed, Queue.BACKGROUND)[-2::-1]]
+    found = runs.newest(db, region, [*wanted, *recent])
+    recipes = [*wanted, *(recipe for recipe in recent if recipe.key in found)]
+    return [recipe for recipe in recipes if recipe.key not in found or found[recipe.key].stale]

@@ -1,0 +1,20 @@
+"""The readings of one hour, and how far the model trusts each sensor."""
+
+from dataclasses import asdict
+
+from models import field
+from worker.field.mapper import Mapper
+from worker.work import Outcome, Work
+
+
+def run(work: Work) -> Outcome:
+    mapper, hour = Mapper(work), work.params["hour"]
+    hours = range(hour, hour + 1)
+    sensors = []
+    for stretch in mapper.stretches(hours):
+        history = stretch.history
+        readings = history.readings[hour - history.first_hour]
+        for health in field.health(stretch.model, history):
+            value = readings[history.stations.ids.index(health.station_id), history.pollutants.index(health.pollutant)]
+            sensors.append({**asdict(health), "value": round(float(value), 3)})
+    return mapper.result(hours, {}, sensors=sensors)

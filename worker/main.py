@@ -1,0 +1,84 @@
+"""The Celery application. Its tasks carry no work: they send a worker to the jobs table."""
+
+import importlib
+import logging
+import threading
+import time
+from typing import Any
+
+from celery import signals
+
+from app import logs
+from app.store import database, jobs, schema, workers
+from app.store.recipes import TICK_QUEUE, Queue
+from worker import runner, schedule
+
+TICK_TASK = "airgrid.tick"
+TICK_S = 20
+
+log = logging.getLogger(__name__)
+app = workers.broker()
+app.conf.beat_schedule = {
+    "tick": {"task": TICK_TASK, "schedule": TICK_S, "options": {"queue": TICK_QUEUE, "expires": TICK_S}}
+}
+
+
+@app.task(name=workers.WAKE_TASK)
+def wake(queue: str) -> None:
+    if runner.work_once(queue):
+        _wake_for_waiting_jobs()
+    elif queue == Queue.MAPS:
+        # Importing torch takes seconds, which the first map should not have to wait for.
+        importlib.import_module("worker.jobs.field")
+
+
+@app.task(name=TICK_TASK)
+def tick() -> None:
+    schedule.tick()
+    _wake_for_waiting_jobs()
+
+
+@signals.setup_logging.connect
+def _log_as_json(**_: Any) -> None:
+    logs.configure()
+
+
+@signals.worker_init.connect
+def _refuse_other_schemas(**_: Any) -> None:
+    try:
+        with database.transaction() as db:
+            schema.require_current(db)
+    except Exception as error:
+        raise SystemExit(f"airgrid: {error}") from None  # Celery would log any other exception and go on
+
+
+@signals.worker_process_init.connect
+def _forget_the_parents_connections(**_: Any) -> None:
+    database.engine().dispose(close=False)
+
+
+@signals.worker_ready.connect
+def _start_pulse(sender: Any, **_: Any) -> None:
+    queues = [name for name in app.amqp.queues.consume_from if name != TICK_QUEUE]
+    threading.Thread(target=_pulse, args=(sender.hostname, queues), daemon=True).start()
+    for queue in queues:
+        workers.wake(queue)
+
+
+def _pulse(name: str, queues: list[str]) -> None:
+    """Tells the gateways that this worker lives, and makes up for lost wake-ups and dead workers."""
+    while True:
+        try:
+            with database.transaction() as db:
+                workers.announce(db, name, queues)
+            _wake_for_waiting_jobs()
+        except database.DATABASE_ERRORS as error:
+            log.warning("The database is not answering: %s", error)
+        time.sleep(workers.PULSE_S)
+
+
+def _wake_for_waiting_jobs() -> None:
+    with database.transaction() as db:
+        queues = jobs.waiting_queues(db)
+    for queue in queues:
+        workers.wake(queue)

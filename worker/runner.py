@@ -1,0 +1,107 @@
+"""One job from claim to end."""
+
+import importlib
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from app.errors import AirgridError, Unavailable
+from app.store import database, jobs, regions, retention, runs
+from app.store.database import Db
+from app.store.jobs import Job
+from worker.work import Outcome, PartsNeeded, Work
+
+log = logging.getLogger(__name__)
+
+
+class LeaseLost(Exception):
+    """Another worker has the job now, or its region was deleted."""
+
+
+def work_once(queue: str) -> bool:
+    """Says whether there was a job."""
+    with database.transaction() as db:
+        job = jobs.claim(db, queue)
+    if job is None:
+        return False
+    started = time.monotonic()
+    ending = _attempt(job)
+    log.info("job", extra={"job": job.id, "kind": job.kind, "ending": ending, "seconds": time.monotonic() - started})
+    return True
+
+
+def _attempt(job: Job) -> str:
+    try:
+        with _leased(job) as progress:
+            with database.snapshot() as db:
+                work = Work(job, db, regions.get(db, job.region_id), progress)
+                outcome = importlib.import_module(f"worker.jobs.{job.kind}").run(work)
+            with database.transaction() as db:
+                _store(db, work, outcome)
+        return "done"
+    except LeaseLost:
+        return "lost"
+    except PartsNeeded as needed:
+        with database.transaction() as db:
+            # One order for all, so that two jobs with parts in common cannot deadlock.
+            recipes = sorted(needed.recipes, key=lambda recipe: recipe.key)
+            jobs.postpone(db, job, [jobs.submit(db, recipe, job.requester, part=True) for recipe in recipes])
+        return "waiting"
+    except Exception as error:
+        return _give_up_or_retry(job, error)
+
+
+def _store(db: Db, work: Work, outcome: Outcome) -> None:
+    job = work.job
+    if isinstance(outcome, runs.Result):
+        anonymous = job.requester == jobs.ANONYMOUS
+        outcome = {"run": runs.save(db, job.recipe, work.revision, outcome, anonymous)}
+        if anonymous:
+            retention.cap_anonymous_runs(db, job.region_id)
+    elif callable(outcome):
+        outcome = outcome(db)
+    if not jobs.finish(db, job, outcome):
+        raise LeaseLost
+
+
+def _give_up_or_retry(job: Job, error: Exception) -> str:
+    if isinstance(error, AirgridError):
+        reason = error
+    else:
+        log.error("job crashed", exc_info=error, extra={"job": job.id})
+        crash = "ran out of memory" if isinstance(error, MemoryError) else f"crashed ({type(error).__name__})"
+        reason = database.explain(error) or AirgridError(f"The job {crash}. The worker's log has the details.")
+    outage = reason is not error and isinstance(reason, Unavailable)
+    with database.transaction() as db:
+        if outage and job.attempts < jobs.ATTEMPTS:
+            jobs.retry(db, job)
+            return "retry"
+        jobs.fail(db, job, reason)
+        return "failed"
+
+
+@contextmanager
+def _leased(job: Job) -> Iterator[Callable[[float], None]]:
+    """Renews the lease for the length of the block. Yields the function that takes the job's progress."""
+    share_done = 0.0
+    ended, lost = threading.Event(), threading.Event()
+
+    def progress(share: float) -> None:
+        nonlocal share_done
+        if lost.is_set():
+            raise LeaseLost
+        share_done = min(float(share), 1.0)
+
+    def renew() -> None:
+        while not ended.wait(1):
+            with suppress(*database.DATABASE_ERRORS), database.transaction() as db:
+                if not jobs.renew(db, job, share_done):
+                    lost.set()
+
+    threading.Thread(target=renew, daemon=True).start()
+    try:
+        yield progress
+    finally:
+        ended.set()

@@ -1,0 +1,13 @@
+"""The hourly refresh is due for a region when its clock has entered an hour in which it has had none."""
+
+from datetime import UTC, datetime
+
+from app.store import database, jobs, refreshes
+from app.store.recipes import Queue, Recipe
+
+
+def tick() -> None:
+    """Safe to call at any time and from anywhere: the job's key collapses duplicates."""
+    with database.transaction() as db:
+        for region_id in refreshes.due(db, datetime.now(UTC)):
+            jobs.submit(db, Recipe(region_id, "refresh", {}, Queue.BACKGROUND), jobs.SCHEDULER)
