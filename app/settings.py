@@ -30,8 +30,8 @@ class Settings(BaseSettings):
     public_url: str | None = None
     basemap_url: str | None = None
     basemap_attribution: str = ""
-    retention_days: float = Field(7, ge=0)
-    retrain_days: float = Field(30, ge=0)
+    retention_days: float = Field(default=7, ge=0)
+    retrain_days: float = Field(default=30, ge=0)
 
     @field_validator("home", "cache")
     @classmethod

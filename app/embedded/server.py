@@ -5,6 +5,7 @@ import os
 import signal
 import socket
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -29,8 +30,20 @@ class Server:
     url: str
     supervisor: Supervisor
 
-    def run_until_stopped(self) -> None:
+    def run_until_stopped(self, beside: Callable[[], None] = lambda: None) -> None:
+        """Runs `beside` meanwhile, and ends with its error if it has one."""
+        failures: list[Exception] = []
+
+        def run_beside() -> None:
+            try:
+                beside()
+            except Exception as error:
+                failures.append(error)
+
+        threading.Thread(target=run_beside, daemon=True).start()
         while True:
+            if failures:
+                raise failures[0]
             self.supervisor.tend()
             time.sleep(0.25)
 

@@ -46,7 +46,7 @@ def remove_sockets_folder(settings: Settings) -> None:
 def redis(programs: Path, settings: Settings) -> Program:
     sockets = settings.sockets_link.resolve()
     listen = ["--port", "0", "--unixsocket", str(sockets / "redis.sock"), "--unixsocketperm", "600"]
-    command = [programs / "redis-server", *listen, "--save", "", "--locale-collate", "C"]
+    command = [str(programs / "redis-server"), *listen, "--save", "", "--locale-collate", "C"]
     return Program("redis", command, options={"cwd": sockets})
 
 

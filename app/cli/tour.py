@@ -1,0 +1,76 @@
+"""What `airgrid demo` does once the server is up."""
+
+import re
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from app.cli.client import Client, Refused, region_path
+from app.cli.importing import import_paths
+from app.errors import AirgridError
+from app.settings import Settings
+from app.simulation import city
+from app.simulation import folder as simulated
+
+UPDATE_S = 300
+
+
+def give(settings: Settings, url: str, folder: Path | None) -> None:
+    client = Client(url, settings.admin_secret())
+    if folder:
+        region = re.sub(r"[^a-z0-9]+", "-", folder.resolve().name.lower()).strip("-")[:63] or "city"
+        import_paths(client, region, [folder])
+    else:
+        region = city.NAME
+        print("Loading a SIMULATED city: none of its data is real.", flush=True)
+        with tempfile.TemporaryDirectory() as scratch:
+            simulated.write(Path(scratch), simulated.recent_hours())
+            import_paths(client, region, [Path(scratch)])
+
+    path, key = region_path(region), _reading_key(settings, client, region)
+    try:
+        model = client.computed(f"{path}/fields/latest.geojson", "Making the first map").headers["airgrid-model"]
+    except Refused as refusal:
+        model = None
+        print(f"There is no map yet. {refusal}")
+    print(
+        f"\nThe map:   {url}/?region={region}&key={key}\n"
+        f"GeoJSON:   {url}{path}/fields/latest.geojson?key={key}\n"
+        f"COG:       {url}{path}/fields/latest.tif?key={key}\n"
+        f"For QGIS:  {url}{path}/wmts/1.0.0/WMTSCapabilities.xml?key={key}\n"
+        f"The API:   {url}/docs\n\nThe key in these links can only read this region. Ctrl-C stops the server.\n",
+        flush=True,
+    )
+    if model == "prior":
+        _train(client, path)
+    while not folder:
+        time.sleep(UPDATE_S)
+        _advance_simulation(client)
+
+
+def _reading_key(settings: Settings, client: Client, region: str) -> str:
+    """The same on every start, so that saved links keep working."""
+    file = settings.home / f"demo-{region}.key"
+    with suppress(FileNotFoundError, Refused):
+        Client(client.url, key := file.read_text()).request("GET", region_path(region))
+        return key
+    file.touch(mode=0o600)
+    file.write_text(client.request("POST", "/v1/keys", json={"name": "demo", "region": region}).json()["key"])
+    return file.read_text()
+
+
+def _train(client: Client, path: str) -> None:
+    print("This first map comes from the prior. A model is being trained meanwhile.", flush=True)
+    try:
+        print(client.follow(client.request("POST", f"{path}/models").json(), "Training")["verdict"], flush=True)
+    except AirgridError as error:
+        print(f"No model was trained, so maps still come from the prior. {error}", flush=True)
+
+
+def _advance_simulation(client: Client) -> None:
+    with tempfile.TemporaryDirectory() as scratch, suppress(AirgridError):
+        simulated.write_measurements(Path(scratch), simulated.recent_hours(48))
+        for file in Path(scratch).iterdir():
+            headers = {"Content-Type": "application/vnd.apache.parquet"}
+            client.request("POST", region_path(city.NAME, file.stem), content=file.read_bytes(), headers=headers)
