@@ -7,13 +7,14 @@ from typing import Any
 
 import orjson
 import psycopg
-from sqlalchemy import Connection, Engine, create_engine
+from sqlalchemy import Connection, Engine, Select, create_engine
 from sqlalchemy.exc import DBAPIError
 
 from app.errors import AirgridError, BadInput, Unavailable
 from app.settings import Settings
 
 Db = Connection
+Query = Select[*tuple[Any, ...]]
 DATABASE_ERRORS = (DBAPIError, psycopg.Error)
 CONNECT_OPTIONS: dict[str, Any] = {"connect_timeout": 5, "application_name": "airgrid"}
 # An acknowledged upload is on disk whatever the server's default; compiling costs our queries more than it saves.

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from app.store import tables
-from app.store.database import Db
+from app.store.database import Db, Query
 from app.store.regions import Region
 from app.store.stations import NOT_WITHDRAWN, Station
 
@@ -74,7 +74,7 @@ def count(db: Db, region: Region, hours: range) -> int:
     return db.execute(query).scalar_one()
 
 
-def _usable(region: Region, *columns: sa.ColumnElement[Any]) -> sa.Select[Any]:
+def _usable(region: Region, *columns: sa.ColumnElement[Any]) -> Query:
     r = tables.readings.c
     return (
         sa.select(*columns)

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
 from app import errors, limits
-from app.store.database import Db
+from app.store.database import Db, Query
 from app.store.recipes import Queue, Recipe
 from app.store.tables import jobs, regions
 
@@ -159,11 +159,11 @@ def _change(db: Db, job: Job, **values: Any) -> bool:
     return bool(db.execute(held.values(values)).rowcount)
 
 
-def _select() -> sa.Select[Any]:
+def _select() -> Query:
     return sa.select(*_COLUMNS, _open_parts.scalar_subquery())
 
 
-def _reported(db: Db, query: sa.Select[Any]) -> list[Job]:
+def _reported(db: Db, query: Query) -> list[Job]:
     """To its requester, a job that waits for its parts is running, and as far along as they are."""
     found = []
     for *columns, open_parts in db.execute(query):

@@ -125,7 +125,7 @@ def _grid(epsg: int, cell_size_m: float, west_m: float, north_m: float, width: i
     return Grid(epsg, cell_size_m, west_m, north_m, np.frombuffer(mask, np.bool_).reshape(-1, width))
 
 
-def _region(row: sa.Row[Any]) -> Region:
+def _region(row: sa.Row[*tuple[Any, ...]]) -> Region:
     return Region(
         name=row.name,
         boundary=to_shape(row.boundary),

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from sqlalchemy.dialects.postgresql import Range
 
 from app.errors import NotFound
-from app.store.database import Db
+from app.store.database import Db, Query
 from app.store.recipes import Recipe
 from app.store.regions import Region
 from app.store.revisions import Span
@@ -124,7 +124,7 @@ def outdating(*conditions: sa.ColumnElement[bool]) -> sa.Exists:
     )
 
 
-def _select(region: Region, as_of: int | None = None) -> sa.Select[Any]:
+def _select(region: Region, as_of: int | None = None) -> Query:
     stale = outdating(touches.c.revision <= (region.revision if as_of is None else as_of))
     columns = (runs.c[column.name] for column in fields(Run) if column.name != "stale")
     return sa.select(*columns, stale.label("stale")).where(
@@ -132,7 +132,7 @@ def _select(region: Region, as_of: int | None = None) -> sa.Select[Any]:
     )
 
 
-def _newest(region: Region, as_of: int | None = None) -> sa.Select[Any]:
+def _newest(region: Region, as_of: int | None = None) -> Query:
     newer = runs.alias()
     order = sa.tuple_(newer.c.revision, newer.c.id) > sa.tuple_(runs.c.revision, runs.c.id)
     return _select(region, as_of).where(~sa.exists().where(newer.c.key == runs.c.key, order))

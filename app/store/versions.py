@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from app.errors import NotFound
 from app.store import revisions
-from app.store.database import Db
+from app.store.database import Db, Query
 from app.store.tables import models
 
 FIELD = "field"
@@ -93,5 +93,5 @@ def _of(region_id: int, subject: str) -> sa.ColumnElement[bool]:
     return (models.c.region_id == region_id) & (models.c.subject == subject)
 
 
-def _select(region_id: int, subject: str) -> sa.Select[Any]:
+def _select(region_id: int, subject: str) -> Query:
     return sa.select(*(models.c[column.name] for column in fields(Version))).where(_of(region_id, subject))

@@ -60,7 +60,12 @@ def data_period(db: Db, region: Region) -> range:
 
 
 def no_data(db: Db, region: Region, hours: range) -> NoData:
-    period = data_period(db, region)
-    first, last, asked = (rfc3339(region.clock.start_of(hour)) for hour in (period[0], period[-1], hours.start))
+    asked = rfc3339(region.clock.start_of(hours.start))
     what = asked if len(hours) == 1 else f"the {len(hours):,} hours from {asked}"
-    return NoData(f"No reading lies within {NEAR_H} hours of {what}. The region has readings from {first} to {last}.")
+    return NoData(f"No reading lies within {NEAR_H} hours of {what}. {what_there_is(db, region)}")
+
+
+def what_there_is(db: Db, region: Region) -> str:
+    period = data_period(db, region)
+    first, last = (rfc3339(region.clock.start_of(hour)) for hour in (period[0], period[-1]))
+    return f"The region has readings from {first} to {last}."

@@ -1,0 +1,65 @@
+"""Means over districts and other polygons."""
+
+from dataclasses import replace
+from typing import Annotated
+
+import orjson
+import shapely
+from fastapi import APIRouter, Depends, Path, Response
+
+from app.api import answers, computing, current, products
+from app.api.access import NAME_PATTERN, Reader
+from app.api.calls import transact
+from app.clock import rfc3339
+from app.errors import Unavailable
+from app.geo import areas
+from app.store import layers, revisions, runs
+from app.store.database import Db
+from app.store.regions import Region
+from app.store.runs import Run
+
+router = APIRouter(prefix="/v1/regions/{region}", tags=["Posterior products"])
+
+GEOJSON = "application/geo+json"
+
+
+@router.get(
+    "/areas/{layer}/{time}.geojson",
+    response_class=Response,
+    responses={200: {"content": {GEOJSON: {}}}, **computing.MAY_WAIT},
+)
+async def means_over_areas(
+    view: Reader,
+    layer: Annotated[str, Path(pattern=NAME_PATTERN, description="A layer of polygons.", examples=["districts"])],
+    time: current.Time,
+    options: Annotated[products.Options, Depends()],
+) -> Response:
+    """Each polygon with its own properties and its mean, weighted by population where the region has such a layer."""
+    period = await current.period_of(view, time)
+    recipe = products.recipe(view.region, period, replace(options, areas=layer), layers=())
+    run = await computing.resolve(view, recipe, len(period.hours))
+    body = await transact(_render, view.region, run, layer)
+    return answers.answer(
+        view, answers.run_headers(view, computing.provenance(view.region, run)), GEOJSON, lambda: body
+    )
+
+
+def _render(db: Db, region: Region, run: Run, layer: str) -> bytes:
+    polygons = areas.of_layer(layers.load_all(db, region.id), layer)
+    means = runs.part(db, run.id, "areas")
+    if revisions.last_touch(db, region.id, ["layers"]) > run.revision:
+        raise Unavailable(f"Layer {layer!r} has changed, and its means have not been computed again yet.")
+    features = [
+        {
+            "type": "Feature",
+            "geometry": orjson.Fragment(geometry),
+            "properties": properties
+            | {name: round(float(means[name][index]), 3) for name in run.details["layers"]}
+            | {"weighted_by": "population" if means["by_population"][index] else "area"},
+        }
+        for index, (geometry, properties) in enumerate(
+            zip(shapely.to_geojson(shapely.orient_polygons(polygons.geometries)), polygons.properties, strict=True)
+        )
+    ]
+    about = {"start": rfc3339(run.start), "end": rfc3339(run.end), **vars(computing.provenance(region, run))}
+    return orjson.dumps({"type": "FeatureCollection", **about, "features": features})
