@@ -2,7 +2,7 @@
 
 import time
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from fastapi import Response
 
@@ -27,6 +27,12 @@ def run_headers(view: View, provenance: Provenance, variant: object = None, immu
         "Airgrid-Stale": str(provenance.stale).lower(),
         "Airgrid-Simulated": str(provenance.simulated).lower(),
     }
+
+
+def joined_headers(view: View, provenances: Sequence[Provenance], variant: object) -> dict[str, str]:
+    """For a body made from several runs. The headers name a stale one if there is one, or else the newest."""
+    named = max(provenances, key=lambda provenance: (provenance.stale, provenance.made_at))
+    return run_headers(view, named, (variant, provenances))
 
 
 def answer(view: View, headers: dict[str, str], media_type: str, render: Callable[[], bytes]) -> Response:

@@ -123,6 +123,17 @@ def provenance(region: Region, run: Run) -> Provenance:
     )
 
 
+def settings(run: Run) -> dict[str, float]:
+    """What a product's layers cannot be read without: its count of samples and its thresholds in µg/m³."""
+    if run.kind != "period":
+        return {}
+    return {
+        "samples": run.params["samples"],
+        **{f"{name}_exceedance_threshold": value for name, value in run.params["thresholds"].items()},
+        **{f"{name}_days_over_threshold": value for name, value in run.params["daily_thresholds"].items()},
+    }
+
+
 def _newest(db: Db, region: Region, recipe: Recipe) -> Run | None:
     return runs.newest(db, region, [recipe]).get(recipe.key)
 

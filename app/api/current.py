@@ -160,4 +160,4 @@ def _assemble(view: View, run: Run, hour: int, arrays: runs.Arrays) -> Field:
     hourly = run.kind == "field"
     start, end = (region.clock.start_of(hour), region.clock.start_of(hour + 1)) if hourly else (run.start, run.end)
     layers = {name: arrays[name] for name in run.details["layers"]}
-    return Field(region.grid, start, end, layers, computing.provenance(region, run))
+    return Field(region.grid, start, end, layers, computing.provenance(region, run), computing.settings(run))

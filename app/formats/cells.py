@@ -31,6 +31,12 @@ def bounds(grid: Grid) -> tuple[float, float, float, float]:
     return transformer(grid.epsg, WGS84).transform_bounds(*bounds_m(grid))
 
 
+def unbroken_bounds(grid: Grid) -> tuple[float, float, float, float]:
+    """For formats whose boxes may not cross the antimeridian."""
+    west, south, east, north = bounds(grid)
+    return (west, south, east, north) if west < east else (-180, south, 180, north)
+
+
 def geotransform(grid: Grid) -> tuple[float, float, float, float, float, float]:
     """From column and row to metres, in the order of `affine.Affine`."""
     return grid.cell_size_m, 0.0, grid.west_m, 0.0, -grid.cell_size_m, grid.north_m

@@ -1,7 +1,7 @@
 """What every output format is made from."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 import numpy as np
@@ -34,3 +34,4 @@ class Field:
     end: datetime
     layers: Mapping[str, NDArray[np.float32]]  # each [cells], NaN where there is no honest value
     provenance: Provenance
+    settings: Mapping[str, float] = field(default_factory=dict)  # such as `samples` and `no2_exceedance_threshold`

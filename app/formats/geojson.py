@@ -1,6 +1,6 @@
 """Fields and layers as GeoJSON."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -36,7 +36,7 @@ def _polygons(grid: Grid) -> list[orjson.Fragment]:
     ]
 
 
-def from_features(parts: list[Features], tolerance_m: float) -> bytes:
+def from_features(parts: Iterable[Features], tolerance_m: float) -> bytes:
     """Stored features, simplified. Those of a known theme get it as the property `theme`."""
     features = [feature for part in parts for feature in _features(part, tolerance_m)]
     return orjson.dumps({"type": "FeatureCollection", "features": features})

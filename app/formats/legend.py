@@ -47,7 +47,7 @@ def to_png(legend: Legend) -> bytes:
     bar_height = ROW * (len(legend.stops) - 1)
     image = Image.new("RGB", (WIDTH, top + bar_height + ROW), "white")
     draw, font = ImageDraw.Draw(image), ImageFont.load_default(12)
-    heading = f"{legend.title} ({legend.unit})" if legend.unit else legend.title
+    heading = QUANTITIES[legend.layer].heading
     # The built-in font has no subscripts or Greek.
     draw.text((MARGIN, MARGIN), unicodedata.normalize("NFKC", heading.replace("µ", "u")), "black", font)
     if not legend.classes:

@@ -28,3 +28,8 @@ def longitude(x: NDArray[np.float64]) -> NDArray[np.float64]:
 
 def latitude(y: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.degrees(np.arctan(np.sinh((0.5 - y) * (2 * np.pi))))
+
+
+def zoom_to_fit(width_m: float, lat: float) -> int:
+    """The zoom at which something this wide spans one to two tiles."""
+    return int(np.clip(np.ceil(np.log2(EQUATOR_M * np.cos(np.radians(lat)) / width_m)), 0, MAX_ZOOM))

@@ -8,12 +8,21 @@ from app.clock import rfc3339
 from app.formats.field import Field, Provenance
 
 
+def title(region: str, simulated: bool) -> str:
+    return f"Air quality in {region}" + (" (simulated)" if simulated else "")
+
+
 def of_provenance(provenance: Provenance) -> dict[str, Any]:
     return asdict(provenance) | {"made_at": rfc3339(provenance.made_at)}
 
 
 def of_field(field: Field) -> dict[str, Any]:
-    return {"start": rfc3339(field.start), "end": rfc3339(field.end)} | of_provenance(field.provenance)
+    return {
+        "start": rfc3339(field.start),
+        "end": rfc3339(field.end),
+        **field.settings,
+        **of_provenance(field.provenance),
+    }
 
 
 def of_several(provenances: Sequence[Provenance]) -> dict[str, Any]:

@@ -76,7 +76,7 @@ class _File:
         self.grid = grid
         self.content = io.BytesIO()
         self.file = netcdf_file(self.content, "w", version=2)
-        title = f"Air quality in {about['region']}" + (" (simulated)" if about["simulated"] else "")
+        title = metadata.title(about["region"], about["simulated"])
         _describe(self.file, {"Conventions": "CF-1.8", "title": title, "source": "airgrid"} | metadata.as_text(about))
         self._add_time(periods)
         self._add_space()

@@ -14,6 +14,7 @@ from app.formats.mercator import Tile
 from app.formats.scales import Palette, Scale, colours
 from app.geo.grid import WGS84, Grid, transformer
 
+MEDIA_TYPE = "image/png"
 SIZE = 256
 # Projecting every pixel would take fifty times as long as the rest of a tile. Between knots this far apart, in world
 # coordinates, a straight line strays by under a tenth of a pixel.

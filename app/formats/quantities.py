@@ -1,9 +1,6 @@
 """What a layer's name means: its title and unit."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-
-from app.errors import NotFound
 
 POLLUTANTS = {"pm10": "PM10", "pm25": "PM2.5", "no2": "NO₂", "o3": "O₃"}
 CONCENTRATION_STATISTICS = {
@@ -24,6 +21,10 @@ class Quantity:
     unit: str  # for people; empty for a pure number
     udunits: str  # for software, as CF and GDAL spell it
 
+    @property
+    def heading(self) -> str:
+        return f"{self.title} ({self.unit})" if self.unit else self.title
+
 
 def _catalogue() -> dict[str, Quantity]:
     catalogue = {"aqi": Quantity(None, "aqi", "European AQI", "", "1")}
@@ -42,13 +43,3 @@ def _catalogue() -> dict[str, Quantity]:
 
 
 QUANTITIES = _catalogue()
-
-
-def hourly_layers(pollutants: Iterable[str]) -> list[str]:
-    """The layers of an hour's field."""
-    return [f"{pollutant}_{statistic}" for pollutant in pollutants for statistic in CONCENTRATION_STATISTICS]
-
-
-def require(layer: str, available: Iterable[str]) -> None:
-    if layer not in available:
-        raise NotFound(f"There is no layer {layer!r} here. Choose one of: {', '.join(available)}.")

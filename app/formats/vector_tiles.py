@@ -1,7 +1,7 @@
 """Features as Mapbox Vector Tiles, version 2.1."""
 
 import struct
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from itertools import pairwise
 
@@ -17,6 +17,7 @@ from app.geo.layers import Geometries
 
 MEDIA_TYPE = "application/vnd.mapbox-vector-tile"
 CELLS_LAYER = "cells"
+MAX_ZOOM = 14  # worth asking for: here a tile's unit is under a metre
 EXTENT = 4096
 MARGIN = 64
 MOVE_TO, LINE_TO, CLOSE_PATH = 1, 2, 7
@@ -62,8 +63,8 @@ class Source:
         return ids[size > 0], shapes[size > 0]
 
 
-def from_field(field: Field, tile: Tile) -> bytes:
-    properties = {name: cells.rounded(values) for name, values in field.layers.items()}
+def from_field(field: Field, layers: Iterable[str], tile: Tile) -> bytes:
+    properties = {name: cells.rounded(field.layers[name]) for name in layers}
     return _cells(field.grid).layer(CELLS_LAYER, properties, tile)
 
 

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import zlib
+from dataclasses import replace
 from pathlib import Path
 
 import shapely
@@ -76,9 +77,10 @@ def _read(name: str, path: Path, scratch: Path, near: Bounds) -> layers.Layer:
     area = shapely.union_all([shapely.box(west + turn, south, east + turn, north) for turn in (-360, 0, 360)])
     shapely.prepare(area)
     tables = list(layer_files.tables(path, scratch, near))
+    unreadable = sum(int(shapely.is_missing(table.geometries).sum()) for table in tables)
     for table in tables:
         table.geometries[~shapely.intersects(area, shapely.envelope(table.geometries))] = None
-    return themes.interpret(name, tables)
+    return replace(themes.interpret(name, tables), unreadable=unreadable)
 
 
 def _blob(name: str, path: Path, scratch: Path, near: Bounds) -> bytes:

@@ -39,6 +39,11 @@ class Layer:
 
     name: str
     parts: tuple[Features, ...]
+    unreadable: int = 0  # features of the file whose geometry was missing or broken
+
+    @property
+    def features(self) -> int:
+        return sum(len(part.geometries) for part in self.parts)
 
 
 def find(layers: Iterable[Layer], theme: Theme) -> Features | None:
@@ -56,7 +61,8 @@ def to_blob(layer: Layer) -> bytes:
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
 
         themes = [part.theme for part in layer.parts]
-        add("layer.json", orjson.dumps({"format": FORMAT, "name": layer.name, "themes": themes}))
+        header = {"format": FORMAT, "name": layer.name, "themes": themes, "unreadable": layer.unreadable}
+        add("layer.json", orjson.dumps(header))
         for part in layer.parts:
             add(f"{part.theme}.wkb", shapely.to_wkb(shapely.geometrycollections(part.geometries), byte_order=1))
             add(f"{part.theme}.json", orjson.dumps(part.properties))
@@ -76,4 +82,4 @@ def from_blob(blob: bytes) -> Layer:
             )
             for theme in header["themes"]
         ]
-    return Layer(header["name"], tuple(parts))
+    return Layer(header["name"], tuple(parts), header["unreadable"])

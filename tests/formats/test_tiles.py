@@ -70,12 +70,12 @@ def read_with_gdal(folder, content, tile):
 
 def test_gdal_reads_the_cells_of_a_vector_tile(make_field, tmp_path):
     field, tile = make_field(), tile_at(10.9, 48.3, 8)
-    frame = read_with_gdal(tmp_path, vector_tiles.from_field(field, tile), tile).to_crs(field.grid.epsg)
+    frame = read_with_gdal(tmp_path, vector_tiles.from_field(field, field.layers, tile), tile).to_crs(field.grid.epsg)
     assert frame.mvt_id.tolist() == list(range(field.grid.cells))
     assert frame.no2_mean.tolist() == field.layers["no2_mean"].tolist()
     assert frame.no2_std.isna().tolist() == [True] + [False] * (field.grid.cells - 1)
     assert frame.centroid.get_coordinates().to_numpy() == pytest.approx(field.grid.centres_m, abs=15)
-    assert vector_tiles.from_field(field, Tile(8, 0, 0)) == b""
+    assert vector_tiles.from_field(field, field.layers, Tile(8, 0, 0)) == b""
 
 
 @pytest.mark.parametrize(

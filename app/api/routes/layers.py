@@ -1,0 +1,141 @@
+"""Layers: the geodata of a region."""
+
+import tempfile
+import zlib
+from pathlib import Path as FilePath
+from typing import Annotated, Literal
+
+import anyio
+from fastapi import APIRouter, Path, Query, Response
+from pydantic import BaseModel, Field
+
+from app.api import downloads, middleware
+from app.api.access import Reader, View, Writer
+from app.api.calls import transact
+from app.formats import geojson
+from app.geo import layer_import
+from app.geo.layers import Layer, Theme, find, from_blob
+from app.store import database, layers
+
+router = APIRouter(prefix="/v1/regions/{region}", tags=["Layers"])
+
+Name = Annotated[
+    str,
+    Path(
+        pattern=r"^\w[\w.-]{0,62}$",
+        description="`roads`, `land_use`, `buildings` and `population` inform the model, as does an OpenStreetMap "
+        "extract under any name. Other layers, such as `districts`, are kept with their properties.",
+        examples=["roads"],
+    ),
+]
+Tolerance = Annotated[float, Query(ge=0, le=10_000, description="How far simplified lines may stray, in metres.")]
+FILE = {"schema": {"type": "string", "format": "binary"}}
+BODY = {
+    "required": True,
+    "description": "GeoJSON, a GeoPackage, a zipped Shapefile or an `.osm.pbf`, in any coordinate system.",
+    "content": {"application/octet-stream": FILE, geojson.MEDIA_TYPE: FILE},
+}
+
+# Each reading of a file may take gigabytes.
+_readers = anyio.CapacityLimiter(2)
+
+
+class LayerOut(BaseModel):
+    name: str
+    features: int
+    themes: dict[Theme, int] = Field(description="What the features were read as, and how many of each.")
+
+    @classmethod
+    def of(cls, layer: Layer) -> "LayerOut":
+        themes = {part.theme: len(part.geometries) for part in layer.parts}
+        return cls(name=layer.name, features=layer.features, themes=themes)
+
+
+class Stored(LayerOut):
+    """A layer is replaced as a whole, so its features are all inserted, all updated or all unchanged."""
+
+    inserted: int = 0
+    updated: int = 0
+    unchanged: int = 0
+    rejected: int = Field(description="Features whose geometry is missing or cannot be read.")
+
+
+@router.put("/layers/{name}", openapi_extra={"requestBody": BODY})
+async def put_layer(view: Writer, name: Name) -> Stored:
+    """Stores or replaces a layer. Features over 30 km from the region are left out, as are footpaths and tunnels."""
+    middleware.allow_upload(view.request)
+    with tempfile.NamedTemporaryFile() as file:
+        async for chunk in view.request.stream():
+            file.write(chunk)
+        file.flush()
+        return await anyio.to_thread.run_sync(_store, view, name, FilePath(file.name), limiter=_readers)
+
+
+@router.get("/layers")
+async def list_layers(view: Reader) -> list[layers.Entry]:
+    """The region's layers."""
+    return await transact(layers.listed, view.region.id)
+
+
+@router.get(
+    "/layers/{name}.geojson",
+    response_class=Response,
+    responses=downloads.documented(geojson.MEDIA_TYPE, "A FeatureCollection."),
+)
+async def layer_as_geojson(view: Reader, name: Name, tolerance_m: Tolerance = 5) -> Response:
+    """A layer as it is stored, simplified for drawing."""
+
+    def render() -> bytes:
+        with database.transaction() as db:
+            return geojson.from_features(layers.get(db, view.region.id, name).parts, tolerance_m)
+
+    return await downloads.download(view.request, await _headers(view), geojson.MEDIA_TYPE, render, compress=True)
+
+
+@router.get(
+    "/themes/{theme}.geojson",
+    response_class=Response,
+    responses=downloads.documented(geojson.MEDIA_TYPE, "A FeatureCollection, empty if no layer has the theme."),
+)
+async def theme_as_geojson(
+    view: Reader, theme: Literal["roads", "land_use", "buildings", "population"], tolerance_m: Tolerance = 5
+) -> Response:
+    """The features that the model uses for a theme, from whichever layer holds them.
+
+    A road's `class` is `highway`, `major`, `main`, `local` or null.
+    """
+
+    def render() -> bytes:
+        with database.transaction() as db:
+            features = find(layers.load_all(db, view.region.id), theme)
+        return geojson.from_features([features] if features else [], tolerance_m)
+
+    return await downloads.download(view.request, await _headers(view), geojson.MEDIA_TYPE, render, compress=True)
+
+
+@router.get("/layers/{name}")
+async def get_layer(view: Reader, name: Name) -> LayerOut:
+    """What a layer holds."""
+    return LayerOut.of(await transact(layers.get, view.region.id, name))
+
+
+@router.delete("/layers/{name}", status_code=204)
+async def delete_layer(view: Writer, name: Name) -> None:
+    """Deletes a layer. Maps are made without it from then on."""
+    await transact(layers.delete, view.region.id, name)
+
+
+def _store(view: View, name: str, path: FilePath) -> Stored:
+    blob = layer_import.convert(name, path, view.region.boundary)
+    layer = from_blob(blob)
+    with database.transaction() as db:
+        outcome = layers.put(db, view.region.id, name, blob, layer.features)
+    return Stored.model_validate({**dict(LayerOut.of(layer)), outcome: layer.features, "rejected": layer.unreadable})
+
+
+async def _headers(view: View) -> dict[str, str]:
+    entries = await transact(layers.listed, view.region.id)
+    return {
+        "ETag": f'"{view.region.id}-{zlib.crc32(repr(entries).encode()):x}"',
+        "Cache-Control": f"{'public' if view.region.public else 'private'}, no-cache",
+    }

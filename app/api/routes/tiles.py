@@ -1,0 +1,153 @@
+"""Web Mercator tiles of a field, their TileJSON and their legends."""
+
+import html
+from dataclasses import asdict
+from typing import Any
+from urllib.parse import quote
+
+from fastapi import APIRouter, Response
+from starlette.concurrency import run_in_threadpool
+
+from app.api import answers, computing, current, downloads
+from app.api.access import Reader, View
+from app.api.current import Time
+from app.api.map_parameters import (
+    Column,
+    LayerName,
+    LayerNames,
+    OptionsQuery,
+    Row,
+    RunId,
+    Style,
+    StyleQuery,
+    Zoom,
+    known_layer,
+    layer_list,
+    require_layers,
+    tile_at,
+)
+from app.formats import cells, legend, mercator, metadata, png_tiles, vector_tiles
+from app.formats.field import Field
+from app.formats.legend import Legend
+from app.formats.mercator import Tile
+from app.formats.quantities import QUANTITIES
+
+router = APIRouter(prefix="/v1/regions/{region}", tags=["Tiles"])
+
+PNG = downloads.documented(png_tiles.MEDIA_TYPE, "256 × 256 pixels, transparent outside the region.")
+MVT = downloads.documented(vector_tiles.MEDIA_TYPE, "The layer `cells`, with a property per layer of the field.")
+
+
+@router.get("/tiles/{time}/{layer}/{z}/{x}/{y}.png", response_class=Response, responses=PNG | computing.MAY_WAIT)
+async def tile(
+    view: Reader, time: Time, layer: LayerName, z: Zoom, x: Column, y: Row, style: StyleQuery, options: OptionsQuery
+) -> Response:
+    """One layer in colour. The scale is the same for every hour and region unless `range` overrides it."""
+    at = tile_at(z, x, y)
+    return picture(view, await current.field(view, time, options, [known_layer(layer)]), layer, style, at)
+
+
+@router.get("/runs/{run}/tiles/{time}/{layer}/{z}/{x}/{y}.png", response_class=Response, responses=PNG)
+async def tile_of_run(
+    view: Reader, run: RunId, time: Time, layer: LayerName, z: Zoom, x: Column, y: Row, style: StyleQuery
+) -> Response:
+    """One layer of one run in colour. It never changes, and may be cached for ever."""
+    field = await current.stored_field(view, run, time)
+    require_layers([layer], field.layers)
+    return picture(view, field, layer, style, tile_at(z, x, y), immutable=True)
+
+
+@router.get("/tiles/{time}/{z}/{x}/{y}.mvt", response_class=Response, responses=MVT | computing.MAY_WAIT)
+async def vector_tile(
+    view: Reader, time: Time, z: Zoom, x: Column, y: Row, options: OptionsQuery, layers: LayerNames = None
+) -> Response:
+    """The cells as a Mapbox Vector Tile. A feature's id is its cell, as in the GeoJSON."""
+    at, names = tile_at(z, x, y), layer_list(layers)
+    return await _cells(view, await current.field(view, time, options, names), names, at)
+
+
+@router.get("/runs/{run}/tiles/{time}/{z}/{x}/{y}.mvt", response_class=Response, responses=MVT)
+async def vector_tile_of_run(
+    view: Reader, run: RunId, time: Time, z: Zoom, x: Column, y: Row, layers: LayerNames = None
+) -> Response:
+    """One run's cells as a Mapbox Vector Tile. It never changes, and may be cached for ever."""
+    field = await current.stored_field(view, run, time)
+    return await _cells(view, field, layer_list(layers), tile_at(z, x, y), immutable=True)
+
+
+@router.get("/tiles/{time}/{layer}/tilejson.json", responses=computing.MAY_WAIT)
+async def tilejson(
+    view: Reader, time: Time, layer: LayerName, style: StyleQuery, options: OptionsQuery
+) -> dict[str, Any]:
+    """TileJSON 3.0 for a layer's PNG tiles. `run_tiles` is their URL by run, `legend` that of their legend."""
+    style.scale(layer)
+    field = await current.field(view, time, options, [layer])
+    return _tilejson(view, field, time, f"{layer}/{{z}}/{{x}}/{{y}}.png", asdict(style), asdict(options)) | {
+        "name": f"{view.region.name}: {QUANTITIES[layer].title}",
+        "legend": view.caller.link(f"{view.path}/legends/{layer}.png", **asdict(style)),
+    }
+
+
+@router.get("/tiles/{time}/tilejson.json", responses=computing.MAY_WAIT)
+async def vector_tilejson(view: Reader, time: Time, options: OptionsQuery, layers: LayerNames = None) -> dict[str, Any]:
+    """TileJSON 3.0 for the vector tiles. `run_tiles` is their URL by run."""
+    names = layer_list(layers)
+    field = await current.field(view, time, options, names)
+    properties = {name: QUANTITIES[name].title for name in names or field.layers}
+    return _tilejson(view, field, time, "{z}/{x}/{y}.mvt", {"layers": layers}, asdict(options)) | {
+        "name": view.region.name,
+        "maxzoom": vector_tiles.MAX_ZOOM,
+        "vector_layers": [{"id": vector_tiles.CELLS_LAYER, "fields": properties}],
+    }
+
+
+@router.get("/legends/{layer}.json")
+async def legend_as_json(_: Reader, layer: LayerName, style: StyleQuery) -> Legend:
+    """A layer's title, unit and colours."""
+    return legend.of(layer, style.scale(layer))
+
+
+@router.get(
+    "/legends/{layer}.png", response_class=Response, responses=downloads.documented(png_tiles.MEDIA_TYPE, "A picture.")
+)
+async def legend_as_png(_: Reader, layer: LayerName, style: StyleQuery) -> Response:
+    """A layer's legend, for a print layout or a page."""
+    content = await run_in_threadpool(legend.to_png, legend.of(layer, style.scale(layer)))
+    return Response(content, media_type=png_tiles.MEDIA_TYPE)
+
+
+def picture(view: View, field: Field, layer: str, style: Style, at: Tile, immutable: bool = False) -> Response:
+    """Rendered on the event loop, since that takes less time than handing it to a thread."""
+    scale = style.scale(layer)
+    headers = answers.run_headers(view, field.provenance, field.start, immutable)
+    return answers.answer(view, headers, png_tiles.MEDIA_TYPE, lambda: png_tiles.render(field, layer, scale, at))
+
+
+async def _cells(view: View, field: Field, layers: list[str], at: Tile, immutable: bool = False) -> Response:
+    require_layers(layers, field.layers)
+    headers = answers.run_headers(view, field.provenance, field.start, immutable)
+
+    def render() -> bytes:
+        return vector_tiles.from_field(field, layers or list(field.layers), at)
+
+    return await downloads.download(view.request, headers, vector_tiles.MEDIA_TYPE, render, compress=True)
+
+
+def _tilejson(
+    view: View, field: Field, time: str, template: str, drawing: dict[str, Any], options: dict[str, Any]
+) -> dict[str, Any]:
+    about = metadata.of_field(field)
+    lon, lat = field.grid.to_lon_lat(field.grid.centres_m.mean(axis=0)).tolist()
+    credits = ["Simulated data"] * field.provenance.simulated + list(field.provenance.attribution)
+    by_run = f"{view.path}/runs/{field.provenance.run}/tiles/{about['start']}/{template}"
+    return {
+        "tilejson": "3.0.0",
+        "tiles": [view.caller.link(f"{view.path}/tiles/{quote(time, ':')}/{template}", **drawing, **options)],
+        "run_tiles": [view.caller.link(by_run, **drawing)],
+        "minzoom": 0,
+        "maxzoom": mercator.MAX_ZOOM,
+        "bounds": cells.unbroken_bounds(field.grid),
+        "center": [lon, lat, mercator.zoom_to_fit(max(field.grid.mask.shape) * field.grid.cell_size_m, lat)],
+        "attribution": html.escape("; ".join(credits)),  # Clients show it as HTML.
+        "provenance": about,
+    }

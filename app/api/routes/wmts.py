@@ -1,0 +1,90 @@
+"""OGC WMTS 1.0.0 with a time dimension."""
+
+from typing import Literal
+
+from fastapi import APIRouter, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, ValidationError
+
+from app.api import computing, current, downloads
+from app.api.access import Reader, View
+from app.api.calls import transact
+from app.api.current import Time
+from app.api.map_parameters import Column, LayerName, Row, Style, Zoom, known_layer, tile_at
+from app.api.routes import tiles
+from app.errors import BadInput
+from app.formats import cells, metadata, png_tiles, wmts
+from app.formats.quantities import QUANTITIES
+from app.store import hourly, windows
+
+router = APIRouter(prefix="/v1/regions/{region}/wmts", tags=["WMTS"], default_response_class=Response)
+
+CAPABILITIES = "/1.0.0/WMTSCapabilities.xml"
+XML = downloads.documented(wmts.MEDIA_TYPE, "The capabilities document.")
+EITHER: downloads.Responses = {
+    200: {"description": "The capabilities, or a tile.", "content": {wmts.MEDIA_TYPE: {}, png_tiles.MEDIA_TYPE: {}}}
+}
+
+
+class GetTile(BaseModel):
+    layer: str
+    tilematrixset: Literal["WebMercatorQuad"]
+    tilematrix: int
+    tilecol: int
+    tilerow: int
+    time: str = "current"
+    format: Literal["image/png"] = "image/png"
+
+
+@router.get(CAPABILITIES, responses=XML)
+async def wmts_capabilities(view: Reader) -> Response:
+    """The one URL to add to QGIS or ArcGIS: every layer of an hour, with the region's hours as the dimension `Time`."""
+    region, link = view.region, view.caller.link
+    hours = await transact(hourly.period, region)
+    kvp_url = link(f"{view.path}/wmts")
+    service = wmts.Service(
+        title=metadata.title(region.name, region.simulated),
+        credits=region.attribution,
+        capabilities_url=link(f"{view.path}/wmts{CAPABILITIES}"),
+        kvp_url=kvp_url + ("&" if "?" in kvp_url else "?"),
+        bounds=cells.unbroken_bounds(region.grid),
+        hours=(region.clock.start_of(hours[0]), region.clock.start_of(hours[-1])) if hours else None,
+        layers=[_layer(view, name) for name in (*windows.layer_names(region), "aqi")],
+    )
+    return Response(wmts.capabilities(service), media_type=wmts.MEDIA_TYPE)
+
+
+@router.get("/1.0.0/{layer}/{time}/{z}/{y}/{x}.png", responses=tiles.PNG | computing.MAY_WAIT)
+async def wmts_tile(view: Reader, layer: LayerName, time: Time, z: Zoom, y: Row, x: Column) -> Response:
+    """A tile by the capabilities' URL template. WMTS's `current` and `default` both mean the newest hour."""
+    at = tile_at(z, x, y)
+    time = "latest" if time.lower() in ("current", "default", "") else time
+    return tiles.picture(view, await current.field(view, time, layers=[known_layer(layer)]), layer, Style(), at)
+
+
+@router.get("", responses=EITHER | computing.MAY_WAIT)
+async def wmts_by_key_and_value(view: Reader) -> Response:
+    """`REQUEST=GetCapabilities`, or `REQUEST=GetTile` with `LAYER`, `TILEMATRIXSET`, `TILEMATRIX`, `TILEROW`, `TILECOL`
+    and optionally `TIME`. The names may be in any case.
+    """
+    given = {name.lower(): value for name, value in view.request.query_params.items()}
+    operation = given.get("request", "GetCapabilities")
+    if operation.lower() == "getcapabilities":
+        return await wmts_capabilities(view)
+    if operation.lower() != "gettile":
+        raise BadInput(f"REQUEST {operation!r} is not offered: use GetCapabilities or GetTile.")
+    try:
+        asked = GetTile.model_validate(given)
+    except ValidationError as error:
+        raise RequestValidationError(error.errors()) from None
+    return await wmts_tile(view, asked.layer, asked.time, asked.tilematrix, asked.tilerow, asked.tilecol)
+
+
+def _layer(view: View, name: str) -> wmts.Layer:
+    quantity = QUANTITIES[name]
+    return wmts.Layer(
+        name=name,
+        title=quantity.heading + (", simulated" if view.region.simulated else ""),
+        tile_url=view.caller.link(f"{view.path}/wmts/1.0.0/{name}/{{Time}}/{{TileMatrix}}/{{TileRow}}/{{TileCol}}.png"),
+        legend_url=view.caller.link(f"{view.path}/legends/{name}.png"),
+    )
