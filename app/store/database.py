@@ -7,6 +7,7 @@ from typing import Any
 
 import orjson
 import psycopg
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from sqlalchemy import Connection, Engine, Select, create_engine
 from sqlalchemy.exc import DBAPIError
 
@@ -26,6 +27,13 @@ def connect() -> psycopg.Connection[Any]:
     connection.execute(SESSION)
     connection.commit()
     return connection
+
+
+def address_and_password() -> tuple[str, str | None]:
+    """For PostgreSQL's own programs."""
+    parts = conninfo_to_dict(Settings().database())
+    password = parts.pop("password", None)
+    return make_conninfo("", **parts), None if password is None else str(password)
 
 
 @cache

@@ -7,7 +7,7 @@ from alembic import command
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import MetaData, func, select
+from sqlalchemy import MetaData, func, inspect, select, text
 
 from app import store
 from app.errors import Conflict
@@ -38,6 +38,14 @@ def migrate(db: Db) -> None:
 def require_current(db: Db) -> None:
     if not _is_current(db):
         raise Conflict("The database's tables are missing or from an older release: run `airgrid migrate`.")
+
+
+def is_empty(db: Db) -> bool:
+    return not inspect(db).has_table(tables.regions.name)
+
+
+def analyze(db: Db) -> None:
+    db.execute(text("ANALYZE"))
 
 
 def _is_current(db: Db) -> bool:

@@ -17,6 +17,8 @@ WAKE_TASK = "airgrid.wake"
 PULSE_S = 2
 SILENCE = timedelta(seconds=4 * PULSE_S)
 
+_ALIVE = sa.select(sa.func.count()).where(workers.c.seen_at > sa.func.now() - SILENCE)
+
 log = logging.getLogger(__name__)
 
 
@@ -59,5 +61,8 @@ def announce(db: Db, name: str, queues: list[str]) -> None:
 
 
 def alive(db: Db, queue: str) -> int:
-    recent = workers.c.seen_at > sa.func.now() - SILENCE
-    return db.execute(sa.select(sa.func.count()).where(recent, workers.c.queues.contains([str(queue)]))).scalar_one()
+    return db.execute(_ALIVE.where(workers.c.queues.contains([str(queue)]))).scalar_one()
+
+
+def alive_on(db: Db, host: str) -> int:
+    return db.execute(_ALIVE.where(workers.c.name.endswith(f"@{host}", autoescape=True))).scalar_one()

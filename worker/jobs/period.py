@@ -29,7 +29,7 @@ def run(work: Work) -> Outcome:
     if len(mappable) < LEAST_COVERAGE * len(hours):
         raise NoData(
             f"Only {len(mappable):,} of the period's {len(hours):,} hours have a reading near them, and a mean needs "
-            f"{LEAST_COVERAGE:.0%}. {windows.what_there_is(work.db, region)} For part of a year, ask for a span of days."
+            f"{LEAST_COVERAGE:.0%}. {windows.what_there_is(work.db, region)} You can also ask for a span of days."
         )
     if params["kind"] in ("hour", "day"):
         mapper = Mapper(work)

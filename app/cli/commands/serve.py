@@ -1,6 +1,7 @@
 """Running the service, whole or part by part."""
 
 import os
+import socket
 import sys
 from typing import Annotated
 
@@ -67,8 +68,14 @@ def gateway(host: Host = "127.0.0.1", port: Port = 8000) -> None:
 def worker(
     queue: Annotated[list[Queue] | None, typer.Option(help="A queue to work on; all by default.")] = None,
     concurrency: Annotated[int | None, typer.Option(min=1, help="Jobs at a time.")] = None,
+    check: Annotated[bool, typer.Option("--check", help="Only check that a worker is alive on this host.")] = False,
 ) -> None:
     """Run only a worker."""
+    if check:
+        from app.store import database, workers
+
+        with database.explained(), database.transaction() as db:
+            sys.exit(0 if workers.alive_on(db, socket.gethostname()) else "No worker is alive on this host.")
     queues = queue or list(Queue)
     if Queue.MAPS not in queues:
         os.nice(10)
