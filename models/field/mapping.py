@@ -1,0 +1,95 @@
+"""The prior's posterior at any place: the second stage, which kriges each part of the stations' series."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from models.field.gaps import Filled
+from models.field.inputs import Places, Stations
+from models.field.kriging import Distances, Kriged, Kriging
+from models.field.levels import Level, LevelMap
+from models.field.prior import SCALES, Prior, anomaly_features
+
+MIDDLE_SCALE = 1
+
+
+@dataclass(frozen=True)
+class Located:
+    """How N places hang on the stations that measure one pollutant. Nothing here depends on the hour."""
+
+    level: Level
+    features: Tensor  # [N, 2]
+    parts: tuple[Kriged, ...]  # each timescale, then the daily profile
+    unexplained: Tensor  # [N]: the variance of the anomaly that no reading could remove
+
+
+@dataclass(frozen=True)
+class Mapped:
+    """As [windows, hours, N]."""
+
+    components: Tensor  # [SCALES, ...]
+    gap_variance: Tensor  # from the stations' missing readings
+
+
+@dataclass(frozen=True)
+class Mapper:
+    """One pollutant."""
+
+    pollutant: int
+    stations: Tensor  # [S]: those that measure it
+    xy_m: Tensor  # [S, 2]
+    city_level: float
+    levels: LevelMap
+    parts: tuple[Kriging, ...]
+    city_profile: Tensor  # [SLOTS]
+    own_profiles: Tensor  # [SLOTS, S]
+    white: float
+
+    @classmethod
+    def of(cls, prior: Prior, stations: Stations, pollutant: int, device: torch.device) -> "Mapper":
+        index, usual, known = (
+            prior.measuring(pollutant),
+            prior.pollutants,
+            prior.known_levels(stations, pollutant, device),
+        )
+        tensor = known.level.new_tensor
+        features = anomaly_features(tensor(prior.contrast()[index, pollutant]))
+        rows = zip(tensor(usual.variances[pollutant]), tensor(prior.sites.unshared[:, index, pollutant]), strict=True)
+        return cls(
+            pollutant,
+            torch.as_tensor(index, device=device),
+            tensor(prior.xy_m[index]),
+            float(usual.level[pollutant]),
+            prior.level_map(known, pollutant),
+            tuple(Kriging.of(variances, features, known.distances, unshared + 1e-5) for variances, unshared in rows),
+            tensor(usual.profile[pollutant]).float(),
+            tensor(prior.sites.profile[:, index, pollutant] - usual.profile[pollutant, :, None]).float(),
+            float(usual.white[pollutant]),
+        )
+
+    def locate(self, places: Places, site_types: tuple[str | None, ...] | None) -> Located:
+        distances = Distances.of(self.xy_m.new_tensor(places.xy_m), self.xy_m, places.size_m)
+        level = self.levels.at(places, site_types, distances)
+        features = anomaly_features(level.mean)
+        parts = tuple(part.at(features, distances) for part in self.parts)
+        # The contrast is itself uncertain, as much as the level.
+        contrast = sum(part.variances[1] for part in self.parts) * level.variance
+        unexplained = sum(part.variance for part in parts) + contrast + self.white * distances.own[0]
+        return Located(level, features, parts, unexplained.float())
+
+    def baseline(self, located: Located, slot: NDArray[np.integer]) -> Tensor:
+        """[windows, hours, N]: the level and the daily profile."""
+        index = torch.as_tensor(slot, device=self.xy_m.device)
+        profile = self.city_profile[index, None] + self.own_profiles[index] @ located.parts[SCALES].weights.float().T
+        return self.city_level + located.level.mean.float() + profile
+
+    def map(self, parts: tuple[Kriged, ...], filled: Filled) -> Mapped:
+        own = (..., self.stations, self.pollutant)
+        weights = [part.weights.float().T for part in parts[:SCALES]]
+        components = torch.stack([series @ w for series, w in zip(filled.components[own], weights, strict=True)])
+        shared, middle = filled.shared[own], weights[MIDDLE_SCALE]
+        gap_variance = shared @ middle + (filled.variance[own] - shared) @ middle**2
+        return Mapped(components, gap_variance.clamp(min=0))

@@ -1,0 +1,117 @@
+"""What a sensor says against what is there: calibration of low-cost sensors, and readings that cannot be believed.
+
+Arrays are [..., T, S] for one pollutant, with NaN for no reading.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import uniform_filter1d
+from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
+
+from models.field.inputs import Floats
+
+NEIGHBOURS = 6
+# One value repeated for this long is a stuck sensor, if the others moved by this much in log(value + shift).
+STUCK_H = 8
+STUCK_WHILE_OTHERS_MOVE = 0.2
+# A sensor is wild beyond all its neighbours by this many site spreads in one hour, or on average over half a day.
+WILD_IN_AN_HOUR = 7.0
+WILD_ON_AVERAGE = 3.5
+AVERAGE_H = 13
+# The calibration's ridge: how many hours of perfect agreement it starts from.
+CALIBRATION_PRIOR_H = 6.0
+
+
+def running_mean(series: Floats, hours: int, axis: int = -2) -> Floats:
+    """Centred, over the known values; NaN where there is none."""
+    known = uniform_filter1d(np.isfinite(series).astype(series.dtype), hours, axis, mode="constant")
+    total = uniform_filter1d(np.nan_to_num(series), hours, axis, mode="constant")
+    return total / np.where(known * hours > 0.5, known, np.nan)
+
+
+def mean_of_known(values: Floats, axis: int, weight: Floats | float = 1.0) -> Floats:
+    """NaN where nothing is known."""
+    total = (np.isfinite(values) * weight).sum(axis)
+    return (np.nan_to_num(values) * weight).sum(axis) / np.where(total > 0, total, np.nan)
+
+
+def neighbours_of(values: Floats, xy_m: Floats) -> Floats:
+    """[neighbours, ..., T, S]: the values at each station's nearest others."""
+    count = min(NEIGHBOURS, len(xy_m) - 1)
+    if count < 1:
+        return np.full((1, *values.shape), np.nan, values.dtype)
+    nearest = KDTree(xy_m).query(xy_m, count + 1)[1]
+    # Among stations at one spot, a station need not be its own nearest.
+    itself_last = np.argsort(nearest == np.arange(len(xy_m))[:, None], axis=1, kind="stable")
+    return np.stack([values[..., index] for index in np.take_along_axis(nearest, itself_last, 1).T[:count]])
+
+
+def stuck(logged: Floats, xy_m: Floats) -> NDArray[np.bool_]:
+    """Runs of one value while the neighbours change. Gaps do not end a run."""
+    hours = logged.shape[-2]
+    around = mean_of_known(neighbours_of(logged, xy_m), 0)
+    values, others = (np.moveaxis(series, -2, -1).ravel() for series in (logged, around))
+    known = np.flatnonzero(np.isfinite(values))
+    flagged = np.zeros(len(values), bool)
+    if len(known):
+        starts = np.flatnonzero(np.r_[True, (np.diff(values[known]) != 0) | (np.diff(known // hours) != 0)])
+        lengths = np.diff(np.r_[starts, len(known)])
+        moved = np.fmax.reduceat(others[known], starts) - np.fmin.reduceat(others[known], starts)
+        # Rounded readings of clean air repeat for hours, so the others must move more for a shorter run.
+        needed = STUCK_WHILE_OTHERS_MOVE * np.maximum(24 / lengths, 1)
+        flagged[known] = np.repeat((lengths >= STUCK_H) & (moved > needed), lengths)
+    return np.moveaxis(flagged.reshape(np.moveaxis(logged, -2, -1).shape), -1, -2)
+
+
+def wild(anomaly: Floats, xy_m: Floats, spread: Floats) -> NDArray[np.bool_]:
+    """Readings far outside the range of their neighbours'. A peak that two stations share is real."""
+    others = neighbours_of(anomaly, xy_m)
+    nearest_other = np.clip(anomaly, np.fmin.reduce(others), np.fmax.reduce(others))
+    # A lone witness is weak, and it cannot be right against a station that reads closer to its usual level.
+    witnesses = np.isfinite(others).sum(0)
+    excess = (anomaly - nearest_other) / spread / np.where(witnesses > 1, 1, 1.5)
+    excess[(witnesses == 1) & (np.abs(anomaly) < np.abs(nearest_other))] = 0
+    lasting = running_mean(np.nan_to_num(np.abs(excess)), AVERAGE_H) > WILD_ON_AVERAGE
+    return (np.abs(excess) > WILD_IN_AN_HOUR) | (lasting & (np.abs(excess) > WILD_ON_AVERAGE / 2))
+
+
+def inverse_distance(values: Floats, from_m: Floats, to_m: Floats) -> Floats:
+    """[..., N] from [..., S], by inverse squared distance over the known values."""
+    weights = 1 / np.maximum(cdist(from_m, to_m, "sqeuclidean"), 1)
+    total = np.isfinite(values) @ weights
+    return np.nan_to_num(values) @ weights / np.where(total > 0, total, np.nan)
+
+
+def water_uptake(humidity_pct: Floats) -> Floats:
+    """Grows like the water on a particle (κ-Köhler theory); 0 at 60 % and where the humidity is unknown."""
+    activity = np.clip(humidity_pct, 0, 95) / 100
+    return np.nan_to_num(np.log1p(0.3 * activity / (1 - activity)) - np.log1p(0.3 * 1.5))
+
+
+def corrected(readings: Floats, calibration: Floats, uptake: Floats) -> Floats:
+    """Inverts reading = offset + gain · exp(humidity effect · uptake) · truth; `calibration` is [3, ...]."""
+    gain, offset, humidity_effect = calibration
+    return (readings - offset) / (gain * np.exp(humidity_effect * uptake))
+
+
+def calibrate(readings: Floats, reference: Floats, uptake: Floats, shift: float) -> Floats:
+    """Gain, offset and humidity effect of one sensor, from [T] of its readings and of the reference at its place."""
+    both = np.isfinite(readings) & np.isfinite(reference)
+    if not both.any():
+        return np.array([1.0, 0.0, 0.0])
+    readings, reference, uptake = readings[both], reference[both].clip(0), uptake[both]
+    weight = 1 / (reference + 2 * shift)
+    ratio = np.clip((readings @ weight + 1) / (reference @ weight + 1), 0.1, 10)
+    gain, offset, humidity_effect = ratio, 0.0, 0.0
+    ridge = CALIBRATION_PRIOR_H * np.diag([0.01, 0.01 / shift**2, 0.01])
+    for _ in range(6):
+        # Gauss-Newton on relative errors, reweighted against outliers.
+        grown = reference * np.exp(humidity_effect * uptake)
+        error = (readings - offset - gain * grown) * weight
+        slopes = np.column_stack([grown, np.ones_like(grown), gain * grown * uptake]) * weight[:, None]
+        trusted = slopes.T / (1 + (error / (0.5 * ratio)) ** 2)
+        now = np.array([gain, offset, humidity_effect])
+        step = np.linalg.solve(trusted @ slopes + ridge, trusted @ error - ridge @ (now - [ratio, 0, 0]))
+        gain, offset, humidity_effect = np.clip(now + step, [ratio / 2, -np.inf, -2], [2 * ratio, np.inf, 2])
+    return np.array([gain, offset, humidity_effect])
