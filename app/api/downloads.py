@@ -1,12 +1,12 @@
 """Answering with a file: revalidation, HEAD, byte ranges and compression."""
 
-import gzip
 import re
 from collections.abc import Callable, Hashable
 from typing import Any
 
 from cachetools import LRUCache
 from fastapi import Request, Response
+from isal import igzip
 from starlette.concurrency import run_in_threadpool
 
 from app.api import problems
@@ -40,7 +40,7 @@ async def download(
 
     key = (request.scope["path"], request.scope["query_string"], headers["ETag"])
     if (body := _bodies.get(key)) is None:
-        body = await run_in_threadpool(lambda: gzip.compress(render(), 1, mtime=0) if gzipped else render())
+        body = await run_in_threadpool(lambda: igzip.compress(render(), 1, mtime=0) if gzipped else render())
         if len(body) <= KEPT_BYTES // 2:
             _bodies[key] = body
     if gzipped:

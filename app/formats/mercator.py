@@ -1,6 +1,6 @@
 """The Web Mercator tile pyramid. World coordinates run from 0 to 1, eastwards and southwards."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 MAX_ZOOM = 24
 MAX_LATITUDE = 85.0511287798066
 EQUATOR_M = 40_075_016.68557849
+
+Numbers = TypeVar("Numbers", float, NDArray[np.float64])
 
 
 class Tile(NamedTuple):
@@ -22,11 +24,11 @@ def to_world(lon_lat: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.stack([lon_lat[..., 0] / 360 + 0.5, 0.5 - np.arcsinh(np.tan(lat)) / (2 * np.pi)], axis=-1)
 
 
-def longitude(x: NDArray[np.float64]) -> NDArray[np.float64]:
+def longitude(x: Numbers) -> Numbers:
     return (x - 0.5) * 360
 
 
-def latitude(y: NDArray[np.float64]) -> NDArray[np.float64]:
+def latitude(y: Numbers) -> Numbers:
     return np.degrees(np.arctan(np.sinh((0.5 - y) * (2 * np.pi))))
 
 

@@ -1,39 +1,91 @@
-"""Map tiles as palette PNGs, by looking each pixel up in the field."""
+"""Map tiles as palette PNGs, from a field in memory."""
 
 import math
-import struct
-import zlib
-from functools import cache, lru_cache
+from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from app.formats import cells, mercator
+from app.formats import cells, mercator, png
 from app.formats.field import Field
 from app.formats.mercator import Tile
-from app.formats.scales import Palette, Scale, colours
+from app.formats.png import SIZE
+from app.formats.scales import Scale, colours
 from app.geo.grid import WGS84, Grid, transformer
 
-MEDIA_TYPE = "image/png"
-SIZE = 256
-# Projecting every pixel would take fifty times as long as the rest of a tile. Between knots this far apart, in world
-# coordinates, a straight line strays by under a tenth of a pixel.
-KNOT_STEP = 2**-11
+# Projecting every pixel would take far longer than the rest of a tile. Across a tile of this zoom, a straight line
+# between projected points strays by under a tenth of a pixel.
+STRAIGHT_ZOOM = 11
+
+
+@dataclass(frozen=True, eq=False)
+class Stencil:
+    """A tile whose pixels name squares of the grid, so that only the palette differs between hours and layers."""
+
+    packed_pixels: bytes
+    squares: NDArray[np.intp]  # for each index of the palette, an index into the framed squares
+
+
+_BLANK = Stencil(png.pixels(png.scanlines(png.PLAIN)), np.zeros(1, np.intp))
 
 
 def render(field: Field, layer: str, scale: Scale, tile: Tile) -> bytes:
-    shades = _shades(field, layer, scale)
-    scanlines = np.zeros((SIZE, 1 + SIZE), np.uint8)  # Each starts with its PNG filter type: 0, none.
+    shades, rgba = _shades(field, layer, scale), colours(scale.palette)
+    if stencil := _stencil(field.grid, tile):
+        return png.assemble(stencil.packed_pixels, rgba.take(shades[stencil.squares], axis=0))
+    lines = png.scanlines(png.PLAIN)
     for rows, columns in _overlaps(field.grid, tile):
         squares = _squares(field.grid, tile, rows, columns)
-        scanlines[rows.start : rows.stop, 1 + columns.start : 1 + columns.stop] = shades.take(squares, mode="clip")
-    return _head(scale.palette) + _chunk(b"IDAT", zlib.compress(scanlines.data, 1)) + _chunk(b"IEND", b"")
+        lines[rows.start : rows.stop, 1 + columns.start : 1 + columns.stop] = shades.take(squares, mode="clip")
+    return png.assemble(png.pixels(lines), rgba)
 
 
 @lru_cache(256)
 def _shades(field: Field, layer: str, scale: Scale) -> NDArray[np.uint8]:
     """The grid's squares, flat, inside a transparent frame that stands for everywhere else."""
     return np.pad(scale.shades(cells.to_raster(field.grid, field.layers[layer])), 1).ravel()
+
+
+@lru_cache(4096)
+def _stencil(grid: Grid, tile: Tile) -> Stencil | None:
+    """None if the tile shows more squares than a palette has colours."""
+    if not _overlaps(grid, tile):
+        return _BLANK
+    if tile.z < STRAIGHT_ZOOM:
+        return None
+    edges = (0.5 / SIZE, 1 - 0.5 / SIZE)
+    west, east = (mercator.longitude((tile.x + edge) / 2**tile.z) for edge in edges)
+    north, south = (mercator.latitude((tile.y + edge) / 2**tile.z) for edge in edges)
+    corners = _position(grid, np.array([west, west, east, east]), np.array([north, south, north, south]))
+    rows, columns = (range(math.floor(min(axis)), math.floor(max(axis)) + 1) for axis in corners.tolist())
+    if len(rows) * len(columns) > png.COLOURS:
+        return None
+    height, width = grid.mask.shape
+    row_starts = [min(max(row, 0), height + 1) * (width + 2) for row in rows]
+    squares = np.add.outer(row_starts, [min(max(column, 0), width + 1) for column in columns]).ravel()
+    return Stencil(png.pixels(_numbered_squares(corners, rows, columns)), squares)
+
+
+def _numbered_squares(corners: NDArray[np.float64], rows: range, columns: range) -> NDArray[np.uint8]:
+    """Scanlines that number a block of squares row by row. Only where one crosses a grid line is there work to do."""
+    axis = [0] * (len(rows) - 1) + [1] * (len(columns) - 1)
+    step = np.array([len(columns), 1])[axis]
+    past_line = (corners[axis].T - [*rows[1:], *columns[1:]]).reshape(2, 2, -1)
+    left, right = _weights(SIZE, 2) @ past_line  # each [scanlines, grid lines]
+    lines = png.scanlines(png.STEPS)
+    lines[:, 1] = (left >= 0) @ step
+    scanline, line = np.nonzero((left >= 0) != (right >= 0))
+    left, right = left[scanline, line], right[scanline, line]
+    pixel = (left / (left - right) * (SIZE - 1.001)).astype(np.intp) + 1
+    np.add.at(lines.ravel(), scanline * (1 + SIZE) + 1 + pixel, (np.where(left < 0, 1, -1) * step[line]).astype("u1"))
+    return lines
+
+
+def _position(grid: Grid, lon: NDArray[np.float64], lat: NDArray[np.float64]) -> NDArray[np.float64]:
+    """[2, ...]: row and column among the framed squares, with fractions."""
+    x_m, y_m = transformer(WGS84, grid.epsg).transform(lon, lat)
+    return np.array([grid.north_m - y_m, x_m - grid.west_m]) / grid.cell_size_m + 1
 
 
 @lru_cache(cells.GRIDS_KEPT)
@@ -61,21 +113,16 @@ def _squares(grid: Grid, tile: Tile, rows: range, columns: range) -> NDArray[np.
     """[rows, columns]: each pixel's index into the framed squares."""
     knot_y, down = _knots(tile.z, tile.y, rows)
     knot_x, across = _knots(tile.z, tile.x, columns)
-    lon, lat = np.meshgrid(mercator.longitude(knot_x), mercator.latitude(knot_y))
-    x_m, y_m = transformer(WGS84, grid.epsg).transform(lon, lat)
+    knots = _position(grid, *np.meshgrid(mercator.longitude(knot_x), mercator.latitude(knot_y)))
+    # At the lowest zooms a pixel's centre can lie where the grid's system is infinite.
+    row, column = down @ knots.clip(-1e7, 1e7).astype(np.float32) @ across.T
     height, width = grid.mask.shape
-
-    def spread(offset_m: NDArray[np.float64], squares: int) -> NDArray[np.int32]:
-        # At the lowest zooms a pixel's centre can lie where the grid's system is infinite.
-        framed = (offset_m / grid.cell_size_m + 1).clip(-1e7, 1e7).astype(np.float32)
-        return (down @ framed @ across.T).clip(0, squares + 1).astype(np.int32)
-
-    return spread(grid.north_m - y_m, height) * (width + 2) + spread(x_m - grid.west_m, width)
+    return row.clip(0, height + 1).astype(np.int32) * (width + 2) + column.clip(0, width + 1).astype(np.int32)
 
 
 def _knots(zoom: int, index: int, pixels: range) -> tuple[NDArray[np.float64], NDArray[np.float32]]:
     """Knots from the first pixel's centre to the last's, and the weights [pixels, knots] that interpolate them."""
-    count = min(len(pixels), 1 + math.ceil(len(pixels) / SIZE / 2**zoom / KNOT_STEP))
+    count = min(len(pixels), 1 + math.ceil(len(pixels) / SIZE * 2.0 ** (STRAIGHT_ZOOM - zoom)))
     knots = np.linspace(pixels[0] + 0.5, pixels[-1] + 0.5, count)
     return (index + knots / SIZE) / 2**zoom, _weights(len(pixels), count)
 
@@ -84,14 +131,3 @@ def _knots(zoom: int, index: int, pixels: range) -> tuple[NDArray[np.float64], N
 def _weights(pixels: int, knots: int) -> NDArray[np.float32]:
     distance = np.abs(np.linspace(0, knots - 1, pixels)[:, None] - np.arange(knots))
     return np.maximum(1 - distance, 0).astype(np.float32)
-
-
-@cache
-def _head(palette: Palette) -> bytes:
-    eight_bit_indexed = struct.pack(">IIBBBBB", SIZE, SIZE, 8, 3, 0, 0, 0)
-    chunks = [(b"IHDR", eight_bit_indexed), (b"PLTE", colours(palette).tobytes()), (b"tRNS", b"\0")]
-    return b"\x89PNG\r\n\x1a\n" + b"".join(_chunk(kind, content) for kind, content in chunks)
-
-
-def _chunk(kind: bytes, content: bytes) -> bytes:
-    return struct.pack(">I", len(content)) + kind + content + struct.pack(">I", zlib.crc32(kind + content))

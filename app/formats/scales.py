@@ -1,7 +1,7 @@
 """Colour scales. They depend on the layer alone, never on the values, so that hours and cities compare."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Literal
 
 import numpy as np
@@ -49,17 +49,19 @@ class Scale:
         return np.nan_to_num(position.round()).astype(np.uint8)
 
     def colour(self, value: float) -> str:
-        return "#" + colours(self.palette)[self.shades(value)].tobytes().hex()
+        return "#" + colours(self.palette)[self.shades(value), :3].tobytes().hex()
 
 
 @cache
 def colours(palette: Palette) -> NDArray[np.uint8]:
-    """[256, 3], of which row 0 is drawn transparent."""
+    """[256, 4] as red, green, blue and opacity. Row 0 is transparent."""
     anchors = np.frombuffer(bytes.fromhex(PALETTES[palette]), np.uint8).reshape(-1, 3)
-    at = np.linspace(1, SHADES, len(anchors))
-    return np.column_stack([np.interp(range(SHADES + 1), at, channel) for channel in anchors.T]).round().astype("u1")
+    at, shades = np.linspace(1, SHADES, len(anchors)), np.arange(SHADES + 1)
+    channels = [np.interp(shades, at, channel).round() for channel in anchors.T]
+    return np.column_stack([*channels, 255 * (shades > 0)]).astype(np.uint8)
 
 
+@lru_cache(1024)
 def of_layer(layer: str, palette: Palette | None = None, span: tuple[float, float] | None = None) -> Scale:
     """The layer's own scale, or one with another palette, or one that is linear over a span of values."""
     default = _default(layer)

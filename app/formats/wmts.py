@@ -8,7 +8,7 @@ from importlib.resources import files
 import jinja2
 
 from app.clock import HOUR, rfc3339
-from app.formats import mercator, png_tiles
+from app.formats import mercator, png
 
 MEDIA_TYPE = "application/xml"
 MATRIX_SET = "WebMercatorQuad"
@@ -52,7 +52,7 @@ def capabilities(service: Service) -> str:
         times=times,
         matrix_set=MATRIX_SET,
         zooms=range(MAX_ZOOM + 1),
-        tile_size=png_tiles.SIZE,
-        top_scale=mercator.EQUATOR_M / png_tiles.SIZE / STANDARD_PIXEL_M,
+        tile_size=png.SIZE,
+        top_scale=mercator.EQUATOR_M / png.SIZE / STANDARD_PIXEL_M,
         half_world_m=mercator.EQUATOR_M / 2,
     )

@@ -25,8 +25,8 @@ def picture(field, tile):
     return Image.open(io.BytesIO(content))
 
 
-@pytest.mark.parametrize("zoom", [5, 8, 11, 14, 22])
-@pytest.mark.parametrize(("lon", "lat"), [(10.9, 48.3), (-70.6, -33.4), (15.6, 78.2), (180, -16.8)])
+@pytest.mark.parametrize("zoom", [5, 8, 11, 12, 14, 17, 22])
+@pytest.mark.parametrize(("lon", "lat"), [(10.9, 48.3), (-70.6, -33.4), (15.6, 78.2), (180, -16.8), (120, 84.5)])
 def test_each_pixel_shows_the_cell_under_it(make_field, lon, lat, zoom):
     field = make_field(lon, lat)
     for east in (-0.02, 0.02):
@@ -37,7 +37,8 @@ def test_each_pixel_shows_the_cell_under_it(make_field, lon, lat, zoom):
         xy_m = pyproj.Transformer.from_crs(3857, field.grid.epsg, always_xy=True).transform(*mercator)
         cell = field.grid.cell_at(np.stack(xy_m, axis=-1))
         expected = np.where(cell >= 0, 1 + field.layers["no2_mean"][cell].round(), 0)
-        wrong = np.count_nonzero(np.asarray(picture(field, tile)) != expected)
+        drawn = np.asarray(picture(field, tile).convert("RGBA"))
+        wrong = np.count_nonzero((drawn != scales.colours("magma")[expected.astype(int)]).any(axis=-1))
         assert wrong <= 0.02 * np.count_nonzero(expected)
 
 
@@ -48,7 +49,7 @@ def test_away_from_the_region_a_tile_is_transparent(make_field, tile):
 
 @pytest.mark.parametrize("palette", [name for name in scales.PALETTES if name != "eea"])
 def test_palettes_darken_steadily_so_that_they_read_without_colour_vision(palette):
-    luminance = (scales.colours(palette)[1::10] / 255) ** 2.2 @ [0.2126, 0.7152, 0.0722]
+    luminance = (scales.colours(palette)[1::10, :3] / 255) ** 2.2 @ [0.2126, 0.7152, 0.0722]
     assert (np.diff(luminance) < 0).all()
 
 

@@ -26,7 +26,7 @@ from app.api.map_parameters import (
     require_layers,
     tile_at,
 )
-from app.formats import cells, legend, mercator, metadata, png_tiles, vector_tiles
+from app.formats import cells, legend, mercator, metadata, png, png_tiles, vector_tiles
 from app.formats.field import Field
 from app.formats.legend import Legend
 from app.formats.mercator import Tile
@@ -34,7 +34,7 @@ from app.formats.quantities import QUANTITIES
 
 router = APIRouter(prefix="/v1/regions/{region}", tags=["Tiles"])
 
-PNG = downloads.documented(png_tiles.MEDIA_TYPE, "256 × 256 pixels, transparent outside the region.")
+PNG = downloads.documented(png.MEDIA_TYPE, "256 × 256 pixels, transparent outside the region.")
 MVT = downloads.documented(vector_tiles.MEDIA_TYPE, "The layer `cells`, with a property per layer of the field.")
 
 
@@ -108,19 +108,19 @@ async def legend_as_json(_: Reader, layer: LayerName, style: StyleQuery) -> Lege
 
 
 @router.get(
-    "/legends/{layer}.png", response_class=Response, responses=downloads.documented(png_tiles.MEDIA_TYPE, "A picture.")
+    "/legends/{layer}.png", response_class=Response, responses=downloads.documented(png.MEDIA_TYPE, "A picture.")
 )
 async def legend_as_png(_: Reader, layer: LayerName, style: StyleQuery) -> Response:
     """A layer's legend, for a print layout or a page."""
     content = await run_in_threadpool(legend.to_png, legend.of(layer, style.scale(layer)))
-    return Response(content, media_type=png_tiles.MEDIA_TYPE)
+    return Response(content, media_type=png.MEDIA_TYPE)
 
 
 def picture(view: View, field: Field, layer: str, style: Style, at: Tile, immutable: bool = False) -> Response:
     """Rendered on the event loop, since that takes less time than handing it to a thread."""
     scale = style.scale(layer)
     headers = answers.run_headers(view, field.provenance, field.start, immutable)
-    return answers.answer(view, headers, png_tiles.MEDIA_TYPE, lambda: png_tiles.render(field, layer, scale, at))
+    return answers.answer(view, headers, png.MEDIA_TYPE, lambda: png_tiles.render(field, layer, scale, at))
 
 
 async def _cells(view: View, field: Field, layers: list[str], at: Tile, immutable: bool = False) -> Response:

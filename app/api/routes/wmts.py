@@ -13,7 +13,7 @@ from app.api.current import Time
 from app.api.map_parameters import Column, LayerName, Row, Style, Zoom, known_layer, tile_at
 from app.api.routes import tiles
 from app.errors import BadInput
-from app.formats import cells, metadata, png_tiles, wmts
+from app.formats import cells, metadata, png, wmts
 from app.formats.quantities import QUANTITIES
 from app.store import hourly, windows
 
@@ -22,7 +22,7 @@ router = APIRouter(prefix="/v1/regions/{region}/wmts", tags=["WMTS"], default_re
 CAPABILITIES = "/1.0.0/WMTSCapabilities.xml"
 XML = downloads.documented(wmts.MEDIA_TYPE, "The capabilities document.")
 EITHER: downloads.Responses = {
-    200: {"description": "The capabilities, or a tile.", "content": {wmts.MEDIA_TYPE: {}, png_tiles.MEDIA_TYPE: {}}}
+    200: {"description": "The capabilities, or a tile.", "content": {wmts.MEDIA_TYPE: {}, png.MEDIA_TYPE: {}}}
 }
 
 
