@@ -101,7 +101,7 @@ def with_cell_count(boundary: shapely.Geometry, cells: int) -> Grid:
     epsg, outline = _project(boundary)
     even_m = math.sqrt(outline.area / cells)
     # The count is not monotonic in the size, so bisection would miss: try round sizes outwards from the even share.
-    step_m = 10 ** math.floor(math.log10(even_m / max(cells, 500)))
+    step_m = 10 ** math.floor(math.log10(even_m / max(20 * cells, 2_000)))
     tries = 60_000_000 // max(cells, 3_000)
     nearest = _lay(outline, epsg, even_m)
     for attempt in range(tries):

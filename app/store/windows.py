@@ -39,6 +39,10 @@ def backfill_recipe(region: Region, hours: range) -> Recipe:
     return Recipe(region.id, "backfill", {"start": hours.start, "stop": hours.stop}, Queue.BACKGROUND)
 
 
+def training_recipe(region: Region, until: int | None = None, preset: str = "default") -> Recipe:
+    return Recipe(region.id, "train", {"until": until, "preset": preset}, Queue.TRAINING)
+
+
 def mappable_hours(db: Db, region: Region, hours: range) -> list[int]:
     """The hours that have a reading near them. Refuses a period that has none."""
     measured = hourly.measured_hours(db, region, range(hours.start - NEAR_H, hours.stop + NEAR_H))

@@ -3,10 +3,10 @@
 from datetime import datetime
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Query
+from fastapi import APIRouter, Path, Query, Response
 from pydantic import BaseModel, Field
 
-from app.api import computing, current
+from app.api import answers, computing, current
 from app.api.access import Reader, View, Writer
 from app.api.calls import transact
 from app.clock import parse_instant
@@ -55,12 +55,13 @@ async def list_stations(view: Reader) -> list[StationOut]:
 
 
 @router.get("/sensors/{time}", responses=computing.MAY_WAIT)
-async def sensors_at(view: Reader, time: current.Time) -> list[Sensor]:
+async def sensors_at(view: Reader, time: current.Time, response: Response) -> list[Sensor]:
     """Each station's reading of each pollutant in one hour, and how far the model trusts it."""
     period = await current.period_of(view, time)
     if period.kind != "hour":
         raise BadInput(f"time {time!r} is a period: give one hour.")
     run = await computing.resolve(view, Recipe(view.region.id, "sensors", {"hour": period.hours.start}))
+    response.headers.update(answers.run_headers(view, computing.provenance(view.region, run), period))
     return [Sensor(**sensor) for sensor in run.details["sensors"]]
 
 

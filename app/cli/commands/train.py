@@ -1,0 +1,48 @@
+"""`airgrid train` and `airgrid models`"""
+
+from typing import Annotated
+
+import typer
+
+cli = typer.Typer()
+
+Corridor = Annotated[str | None, typer.Option(help="A corridor of the region, in place of its field.")]
+
+
+def subject_path(region: str, corridor: str | None, resource: str) -> str:
+    from app.cli.client import region_path
+
+    return region_path(region, *(("corridors", corridor) if corridor else ()), resource)
+
+
+@cli.command()
+def train(
+    region: str,
+    until: Annotated[str | None, typer.Option(help="An RFC 3339 time: only earlier data is used.")] = None,
+    corridor: Corridor = None,
+    preset: Annotated[str | None, typer.Option(help="For a field: default, or paper.")] = None,
+    base: Annotated[str | None, typer.Option(help="For a corridor: [REGION/]CORRIDOR whose model to adapt.")] = None,
+) -> None:
+    """Train a model. It goes live if it is better than the live one."""
+    from app.cli.client import Client
+
+    client = Client()
+    body = {name: value for name, value in {"until": until, "preset": preset, "base": base}.items() if value}
+    job = client.request("POST", subject_path(region, corridor, "models"), json=body).json()
+    print(client.follow(job, "Training")["verdict"])
+
+
+@cli.command()
+def models(
+    region: str,
+    corridor: Corridor = None,
+    use: Annotated[int | None, typer.Option(min=0, help="Make this version live; 0 for no trained model.")] = None,
+) -> None:
+    """List the trained versions, or roll back to one."""
+    from app.cli.client import Client
+    from app.cli.tables import print_table
+
+    client, path = Client(), subject_path(region, corridor, "models")
+    if use is not None:
+        client.request("PUT", f"{path}/live", json={"version": use or None})
+    print_table(client.request("GET", path).json(), ["version", "live", "trained_from", "trained_until", "created_at"])

@@ -1,0 +1,31 @@
+"""What training and evaluation start from."""
+
+import numpy as np
+
+from app import limits
+from app.errors import NoData
+from app.store import hourly, windows
+from models.field.inputs import History
+from worker.field.history import Archive
+from worker.work import Work
+
+LEAST_HOURS = 72
+# Station-hours in memory at once; a region with more trains on its most recent ones.
+MOST_STATION_HOURS = 3_000_000
+
+
+def history_until(work: Work, archive: Archive, until: int | None) -> History:
+    """The region's hours before `until`, as far back as the limits allow."""
+    db, region = work.db, work.region
+    period = windows.data_period(db, region)
+    stop = period.stop if until is None else min(until, period.stop)
+    longest = min(limits.PERIOD_HOURS, MOST_STATION_HOURS // max(len(archive.stations.ids), 1))
+    hours = hourly.period(db, region, range(stop - longest, stop))
+    history = archive.history(hours) if hours else None
+    measured = int(np.isfinite(history.readings).any(axis=(1, 2)).sum()) if history else 0
+    if history is None or measured < LEAST_HOURS:
+        raise NoData(
+            f"This needs readings in at least {LEAST_HOURS} hours, and has them in {measured}. "
+            + windows.what_there_is(db, region)
+        )
+    return history
