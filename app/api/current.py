@@ -39,6 +39,7 @@ QUICK_HOURS = 16 * 24  # a longer series must not hold up the maps
 POINTS = 2_000
 
 _periods: LRUCache[tuple[int, int, str], Period] = LRUCache(8192)
+_stored: LRUCache[tuple[int, int, UUID], Run] = LRUCache(1024)
 _fields: LRUCache[tuple[Provenance, int], Field] = LRUCache(
     96 * 2**20, getsizeof=lambda field: 2048 + sum(layer.nbytes for layer in field.layers.values())
 )
@@ -74,7 +75,9 @@ async def field(view: View, time: str, options: Options = products.PLAIN, layers
 
 async def stored_field(view: View, run_id: UUID, time: str) -> Field:
     """The field of one run, which never changes and so is never marked stale."""
-    run = replace(await transact(runs.get, view.region, run_id), stale=False)
+    key = (view.region.id, view.region.grid_revision, run_id)
+    if (run := _stored.get(key)) is None:
+        run = _stored[key] = replace(await transact(runs.get, view.region, run_id), stale=False)
     clock = view.region.clock
     hour = periods.parse(time, clock).hours.start
     start = clock.start_of(hour)

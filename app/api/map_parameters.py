@@ -45,6 +45,7 @@ class Style:
         return scales.of_layer(known_layer(layer), self.palette, _span(self.range) if self.range else None)
 
 
+OWN_STYLE = Style()
 T = TypeVar("T")
 
 

@@ -179,8 +179,8 @@ def _matching(db: Db, regions: list[Region], search: Search, limit: int) -> list
 
 
 def _shapes(search: Search) -> list[shapely.Geometry]:
-    if search.bbox and search.intersects:
+    if search.bbox and search.intersects is not None:
         raise BadInput("Give either bbox or intersects, not both.")
-    if search.intersects:
+    if search.intersects is not None:
         return geojson.parts(search.intersects, "intersects")
     return [ogc.box(search.bbox)] if search.bbox else []

@@ -1,50 +1,80 @@
 """Web Mercator tiles of a field, their TileJSON and their legends."""
 
 import html
+import re
+from collections.abc import Callable, Coroutine
 from dataclasses import asdict
 from typing import Any
 from urllib.parse import quote
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
+from fastapi.routing import APIRoute
 from starlette.concurrency import run_in_threadpool
 
 from app.api import answers, computing, current, downloads
-from app.api.access import Reader, View
+from app.api.access import NAME_PATTERN, Reader, View, view_of
 from app.api.current import Time
 from app.api.map_parameters import (
+    OWN_STYLE,
     Column,
     LayerName,
     LayerNames,
     OptionsQuery,
     Row,
     RunId,
-    Style,
     StyleQuery,
     Zoom,
-    known_layer,
     layer_list,
     require_layers,
     tile_at,
 )
+from app.api.products import PLAIN
 from app.formats import cells, legend, mercator, metadata, png, png_tiles, vector_tiles
 from app.formats.field import Field
 from app.formats.legend import Legend
 from app.formats.mercator import Tile
 from app.formats.quantities import QUANTITIES
+from app.formats.scales import Scale
 
 router = APIRouter(prefix="/v1/regions/{region}", tags=["Tiles"])
 
 PNG = downloads.documented(png.MEDIA_TYPE, "256 × 256 pixels, transparent outside the region.")
 MVT = downloads.documented(vector_tiles.MEDIA_TYPE, "The layer `cells`, with a property per layer of the field.")
+_REGION = re.compile(NAME_PATTERN)
+_TILE = re.compile(r"[0-9]{1,2}/[0-9]{1,8}/[0-9]{1,8}")
 
 
-@router.get("/tiles/{time}/{layer}/{z}/{x}/{y}.png", response_class=Response, responses=PNG | computing.MAY_WAIT)
+class TileRoute(APIRoute):
+    """Calls `tile` directly for a well-formed URL without options, since validation takes longer than drawing."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        validating = super().get_route_handler()
+
+        async def handle(request: Request) -> Response:
+            region, time, layer, z, x, y = request.path_params.values()
+            plain = _REGION.fullmatch(region) and _TILE.fullmatch(f"{z}/{x}/{y}")
+            if not plain or request.query_params.keys() - {"key"}:
+                return await validating(request)
+            return await tile(await view_of(request, region), time, layer, int(z), int(x), int(y), OWN_STYLE, PLAIN)
+
+        return handle
+
+
 async def tile(
     view: Reader, time: Time, layer: LayerName, z: Zoom, x: Column, y: Row, style: StyleQuery, options: OptionsQuery
 ) -> Response:
     """One layer in colour. The scale is the same for every hour and region unless `range` overrides it."""
-    at = tile_at(z, x, y)
-    return picture(view, await current.field(view, time, options, [known_layer(layer)]), layer, style, at)
+    at, scale = tile_at(z, x, y), style.scale(layer)
+    return _picture(view, await current.field(view, time, options, [layer]), layer, scale, at)
+
+
+router.add_api_route(
+    "/tiles/{time}/{layer}/{z}/{x}/{y}.png",
+    tile,
+    response_class=Response,
+    responses=PNG | computing.MAY_WAIT,
+    route_class_override=TileRoute,
+)
 
 
 @router.get("/runs/{run}/tiles/{time}/{layer}/{z}/{x}/{y}.png", response_class=Response, responses=PNG)
@@ -54,7 +84,7 @@ async def tile_of_run(
     """One layer of one run in colour. It never changes, and may be cached for ever."""
     field = await current.stored_field(view, run, time)
     require_layers([layer], field.layers)
-    return picture(view, field, layer, style, tile_at(z, x, y), immutable=True)
+    return _picture(view, field, layer, style.scale(layer), tile_at(z, x, y), immutable=True)
 
 
 @router.get("/tiles/{time}/{z}/{x}/{y}.mvt", response_class=Response, responses=MVT | computing.MAY_WAIT)
@@ -116,9 +146,8 @@ async def legend_as_png(_: Reader, layer: LayerName, style: StyleQuery) -> Respo
     return Response(content, media_type=png.MEDIA_TYPE)
 
 
-def picture(view: View, field: Field, layer: str, style: Style, at: Tile, immutable: bool = False) -> Response:
+def _picture(view: View, field: Field, layer: str, scale: Scale, at: Tile, immutable: bool = False) -> Response:
     """Rendered on the event loop, since that takes less time than handing it to a thread."""
-    scale = style.scale(layer)
     headers = answers.run_headers(view, field.provenance, field.start, immutable)
     return answers.answer(view, headers, png.MEDIA_TYPE, lambda: png_tiles.render(field, layer, scale, at))
 

@@ -6,11 +6,12 @@ from fastapi import APIRouter, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ValidationError
 
-from app.api import computing, current, downloads
+from app.api import computing, downloads
 from app.api.access import Reader, View
 from app.api.calls import transact
 from app.api.current import Time
-from app.api.map_parameters import Column, LayerName, Row, Style, Zoom, known_layer, tile_at
+from app.api.map_parameters import OWN_STYLE, Column, LayerName, Row, Zoom
+from app.api.products import PLAIN
 from app.api.routes import tiles
 from app.errors import BadInput
 from app.formats import cells, metadata, png, wmts
@@ -57,9 +58,8 @@ async def wmts_capabilities(view: Reader) -> Response:
 @router.get("/1.0.0/{layer}/{time}/{z}/{y}/{x}.png", responses=tiles.PNG | computing.MAY_WAIT)
 async def wmts_tile(view: Reader, layer: LayerName, time: Time, z: Zoom, y: Row, x: Column) -> Response:
     """A tile by the capabilities' URL template. WMTS's `current` and `default` both mean the newest hour."""
-    at = tile_at(z, x, y)
     time = "latest" if time.lower() in ("current", "default", "") else time
-    return tiles.picture(view, await current.field(view, time, layers=[known_layer(layer)]), layer, Style(), at)
+    return await tiles.tile(view, time, layer, z, x, y, OWN_STYLE, PLAIN)
 
 
 @router.get("", responses=EITHER | computing.MAY_WAIT)
