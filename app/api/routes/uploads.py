@@ -1,0 +1,131 @@
+"""Uploads of stations, readings, weather, traffic and traces, and the readings back as CSV."""
+
+from collections.abc import AsyncIterator
+from typing import Annotated, Any
+
+import anyio
+from fastapi import APIRouter, Query
+from fastapi.responses import StreamingResponse
+from starlette.concurrency import run_in_threadpool
+
+from app.api import downloads
+from app.api.access import Reader, View, Writer
+from app.api.calls import transact
+from app.api.spool import spooled
+from app.clock import parse_instant
+from app.errors import BadInput
+from app.formats import sheet
+from app.ingest import upload
+from app.ingest.kinds import Kind
+from app.ingest.options import Options
+from app.ingest.report import Report
+from app.store import stations, uploads
+
+router = APIRouter(prefix="/v1/regions/{region}", tags=["Uploads"])
+
+Given = Annotated[Options, Query()]
+Bound = Annotated[str | None, Query(description="RFC 3339. Left out, the period is open on that side.")]
+
+BIG_BYTES = 2**20
+EXPORT_ROWS = 100_000
+# Big files take turns, which bounds the gateway's memory, while small live batches pass beside them.
+_big = anyio.CapacityLimiter(1)
+_small = anyio.CapacityLimiter(4)
+
+
+def _body(*records: dict[str, object]) -> dict[str, Any]:
+    """For a route's `openapi_extra`."""
+    lines = [records[0].keys(), *(record.values() for record in records)]
+    text = "".join(",".join(map(str, line)) + "\n" for line in lines)
+    content = {
+        "text/csv": {"schema": {"type": "string"}, "example": text},
+        "application/json": {"schema": {"type": "array", "items": {"type": "object"}}, "example": records},
+        "application/vnd.apache.parquet": {"schema": {"type": "string", "format": "binary"}},
+        "application/octet-stream": {"schema": {"type": "string", "format": "binary"}},
+    }
+    description = "CSV, Parquet, JSON, GeoJSON or xlsx, also gzipped or zipped; tidy, or as its publisher wrote it."
+    return {"requestBody": {"required": True, "description": description, "content": content}}
+
+
+_WHEN = {"time": "2024-01-15T08:00:00+01:00"}
+_WHERE = {"lon": 10.8884, "lat": 48.3766}
+_READINGS = _body({"station_id": "DEBY007", **_WHEN, "pollutant": "no2", "value": 41.5})
+
+
+@router.post("/stations", openapi_extra=_body({"station_id": "DEBY007", **_WHERE, "site_type": "background"}))
+async def upload_stations(view: Writer, options: Given) -> Report:
+    """`station_id, lon, lat`, optionally `name, site_type, noise, low_cost`. An empty detail keeps the stored one."""
+    return await _upload(view, options, Kind.STATIONS)
+
+
+@router.post("/readings", openapi_extra=_READINGS)
+async def upload_readings(view: Writer, options: Given) -> Report:
+    """`station_id, time, pollutant, value`, in µg/m³. Values minutes apart become hourly means."""
+    return await _upload(view, options, Kind.READINGS)
+
+
+@router.post("/weather", openapi_extra=_body({**_WHEN, "temperature_c": 2.7, "wind_speed_ms": 1.4}))
+async def upload_weather(view: Writer, options: Given) -> Report:
+    """`time`, and any of `temperature_c, relative_humidity_pct, pressure_hpa, precipitation_mm, wind_speed_ms,
+    wind_direction_deg`. An empty value keeps the stored one."""
+    return await _upload(view, options, Kind.WEATHER)
+
+
+@router.post("/traffic", openapi_extra=_body({**_WHEN, **_WHERE, "vehicles_per_hour": 1250}))
+async def upload_traffic(view: Writer, options: Given) -> Report:
+    """`time, lon, lat, vehicles_per_hour`, or city-wide without a position."""
+    return await _upload(view, options, Kind.TRAFFIC)
+
+
+@router.post("/traces", openapi_extra=_body({"device_id": "bus-7", **_WHEN, **_WHERE, "pm25": 18.2}))
+async def upload_traces(view: Writer, options: Given) -> Report:
+    """`device_id, time, lon, lat, pm25`, optionally `pm10, temperature_c, relative_humidity_pct, speed_ms, flagged`.
+
+    A log without positions goes in a zip archive with its GPX track."""
+    return await _upload(view, options, Kind.TRACES)
+
+
+@router.post("/files", openapi_extra=_READINGS)
+async def upload_file(view: Writer, options: Given) -> Report:
+    """Any of the above, told apart by its header, or an archive of several."""
+    return await _upload(view, options, None)
+
+
+@router.get(
+    "/readings.csv",
+    response_class=StreamingResponse,
+    responses=downloads.documented(sheet.MEDIA_TYPE, "`station_id, time, pollutant, value`, in order of time."),
+)
+async def readings_as_csv(
+    view: Reader,
+    start: Bound = None,
+    end: Bound = None,
+    station: Annotated[str | None, Query(description="Only this station, by id or name.")] = None,
+) -> StreamingResponse:
+    """The stored hourly readings, without those that are withdrawn."""
+    region, clock = view.region, view.region.clock
+    first = None if start is None else parse_instant(start, "start")
+    last = None if end is None else parse_instant(end, "end")
+    if first and last and last <= first:
+        raise BadInput("end must be after start.")
+    stored = await transact(uploads.stored_hours, region)
+    hours = range(
+        max(stored.start, clock.hour_of(first)) if first else stored.start,
+        min(stored.stop, clock.hour_of(last - last.resolution) + 1) if last else stored.stop,
+    )
+    one = None if station is None else (await transact(stations.find, region.id, station)).id
+    step = EXPORT_ROWS // (1 if one else max(1, len(await transact(stations.listed, region.id))))
+
+    async def pieces() -> AsyncIterator[bytes]:
+        # Each piece has a transaction of its own, so that a slow client holds no connection.
+        for at in range(0, max(1, len(hours)), step):
+            rows = await transact(uploads.readings_in, region, hours[at : at + step], one)
+            yield await run_in_threadpool(sheet.to_csv, rows, header=at == 0)
+
+    return StreamingResponse(pieces(), media_type=sheet.MEDIA_TYPE)
+
+
+async def _upload(view: View, options: Options, kind: Kind | None) -> Report:
+    async with spooled(view.request) as path:
+        turns = _big if path.stat().st_size > BIG_BYTES else _small
+        return await anyio.to_thread.run_sync(upload.store, view.region, path, options, kind, limiter=turns)

@@ -1,0 +1,20 @@
+"""A request's body as a temporary file, so that its size costs no memory."""
+
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from fastapi import Request
+
+from app.api import middleware
+
+
+@asynccontextmanager
+async def spooled(request: Request) -> AsyncIterator[Path]:
+    middleware.allow_upload(request)
+    with tempfile.NamedTemporaryFile(prefix="airgrid-") as file:
+        async for chunk in request.stream():
+            file.write(chunk)
+        file.flush()
+        yield Path(file.name)

@@ -1,0 +1,90 @@
+"""Sorting the files that a user names into a region's settings, its boundary, its layers and its tables."""
+
+import re
+import zipfile
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from app.ingest import reader
+from app.ingest.kinds import Kind
+from app.ingest.options import Options
+
+TABLES = (
+    ".csv",
+    ".tsv",
+    ".txt",
+    ".dat",
+    ".xlsx",
+    ".xls",
+    ".ods",
+    ".parquet",
+    ".json",
+    ".jsonl",
+    ".ndjson",
+    ".gz",
+    ".zip",
+)
+GEODATA = (".geojson", ".gpkg", ".pbf", ".osm", ".shp", ".fgb", ".kml")
+# A list of stations is small, so a larger file need not be opened to know that it does not go first.
+STATION_LIST_BYTES = 64 * 2**20
+
+
+@dataclass
+class CityFiles:
+    settings: Path | None = None
+    boundary: Path | None = None
+    layers: list[Path] = field(default_factory=list)
+    tables: list[Path] = field(default_factory=list)  # stations first
+    found: set[Path] = field(default_factory=set)  # in a folder, rather than named
+
+
+def stem(path: Path) -> str:
+    return path.name.split(".")[0].lower()
+
+
+def kind_by_name(path: Path) -> Kind | None:
+    return next((kind for kind in Kind if kind == stem(path)), None)
+
+
+def sort_out(paths: list[Path], options: Options) -> CityFiles:
+    files = CityFiles()
+    for given in paths:
+        inside = sorted(given.iterdir()) if given.is_dir() else []
+        found = [p for p in inside if p.is_file() and p.suffix.lower() in (*TABLES, *GEODATA) and p.name[0] not in ".~"]
+        files.found.update(found)
+        for path in found if given.is_dir() else [given]:
+            if path.name.lower() == "region.json":
+                files.settings = path
+            elif stem(path) == "boundary":
+                files.boundary = path
+            else:
+                (files.layers if _is_layer(path, options) else files.tables).append(path)
+    if len(files.tables) > 1:
+        files.tables.sort(key=lambda path: not _has_stations(path, options))
+    return files
+
+
+def _has_stations(path: Path, options: Options) -> bool:
+    if kind := kind_by_name(path):
+        return kind is Kind.STATIONS
+    small = path.stat().st_size <= STATION_LIST_BYTES
+    return small and any(plan.kind is Kind.STATIONS for plan in reader.peek(path, options))
+
+
+def _is_layer(path: Path, options: Options) -> bool:
+    suffix = path.suffix.lower()
+    if suffix == ".zip" and zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            return any(name.lower().endswith((".shp", ".gpkg")) for name in archive.namelist())
+    if suffix not in (".geojson", ".json") or kind_by_name(path):
+        return suffix in GEODATA and not kind_by_name(path)
+    with path.open("rb") as file:
+        geometry = re.search(rb'"type"\s*:\s*"(\w*(?:Point|LineString|Polygon))"', file.read(2**20))
+    if geometry is None or geometry[1] != b"Point":
+        return geometry is not None or suffix == ".geojson"
+    # Points are a layer, of schools say, unless they have times or are called stations.
+    plans = reader.peek(path, options)
+    named = "station" in stem(path) or any(
+        plan.has("station_id") and plan.columns["station_id"].role == "station_id" for plan in plans
+    )
+    return not named and all(plan.kind is Kind.STATIONS for plan in plans)

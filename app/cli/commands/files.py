@@ -1,0 +1,130 @@
+"""`airgrid import` and `airgrid convert`"""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from app.errors import BadInput
+
+if TYPE_CHECKING:
+    from app.ingest.options import Options
+
+cli = typer.Typer()
+
+
+def _option(text: str, metavar: str | None = None) -> Any:
+    return typer.Option(help=text, metavar=metavar, show_default=False)
+
+
+Timezone = Annotated[
+    str | None, _option("Of times without an offset, and of a new region: Europe/Berlin, +01:00.", "ZONE")
+]
+Station = Annotated[str | None, _option("The station or device of a file that names none.", "ID")]
+Track = Annotated[
+    list[Path] | None, typer.Option(exists=True, dir_okay=False, metavar="GPX", help="For a log without positions.")
+]
+KindName = Annotated[
+    Literal["stations", "readings", "weather", "traffic", "traces"] | None,
+    _option("What to take from the file. By default, its header tells."),
+]
+Pollutant = Annotated[str | None, _option("Of a file that names none: pm10, pm25, no2 or o3.", "NAME")]
+Unit = Annotated[list[str] | None, _option("Where the file states none: ppb, or wind_speed_ms=km/h.", "[ROLE=]UNIT")]
+Column = Annotated[list[str] | None, _option("Which column is what, as in 'pm25=Dust fine'.", "ROLE=NAME")]
+Dates = Annotated[Literal["dmy", "mdy"] | None, _option("Whether 01/02/2024 has the day or the month first.")]
+Decimal = Annotated[Literal["point", "comma"] | None, _option("The decimal mark, where 1.234 could be either.")]
+Label = Annotated[Literal["start", "end"] | None, _option("Whether a time is the start or the end of its hour.")]
+Encoding = Annotated[str | None, _option("Of text that is not UTF-8, UTF-16 or Windows-1252.", "NAME")]
+LayoutName = Annotated[str | None, _option("A known layout, or a TOML file that describes one.", "NAME|FILE")]
+
+
+@cli.command("import")
+def import_files(
+    context: typer.Context,
+    region: str,
+    paths: Annotated[list[Path], typer.Argument(exists=True, help="Tables, geodata files or city folders.")],
+    timezone: Timezone = None,
+    station: Station = None,
+    track: Track = None,
+    kind: KindName = None,
+    pollutant: Pollutant = None,
+    unit: Unit = None,
+    column: Column = None,
+    dates: Dates = None,
+    decimal: Decimal = None,
+    label: Label = None,
+    encoding: Encoding = None,
+    layout: LayoutName = None,
+    boundary: Annotated[
+        Path | None, typer.Option(exists=True, dir_okay=False, help="Of a new region. By default, around the data.")
+    ] = None,
+    pollutants: Annotated[str | None, _option("Of a new region. By default, those in the data.", "NO2,PM10")] = None,
+    cell_size: Annotated[float | None, _option("Of a new region, in metres.")] = None,
+    cells: Annotated[int | None, _option("Of a new region: picks the size that gives this many.")] = None,
+    public: Annotated[bool, typer.Option("--public", help="Let anyone read a new region's maps.")] = False,
+) -> None:
+    """Upload files or a city folder, creating the region if it is new."""
+    from app.cli.client import Client
+    from app.cli.importing import Choices, import_paths
+    from app.ingest.kinds import Kind
+    from app.ingest.words import fold
+
+    wanted = [fold(name) for name in pollutants.split(",")] if pollutants else None
+    settings = {"pollutants": wanted, "cell_size_m": cell_size, "cells": cells, "public": public or None}
+    given = {name: value for name, value in settings.items() if value is not None}
+    choices = Choices(_options(context), Kind(kind) if kind else None, track or [], boundary, given)
+    import_paths(Client(), region, paths, choices)
+
+
+@cli.command()
+def convert(
+    context: typer.Context,
+    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)],
+    timezone: Timezone = None,
+    station: Station = None,
+    track: Track = None,
+    kind: KindName = None,
+    pollutant: Pollutant = None,
+    unit: Unit = None,
+    column: Column = None,
+    dates: Dates = None,
+    decimal: Decimal = None,
+    label: Label = None,
+    encoding: Encoding = None,
+    layout: LayoutName = None,
+) -> None:
+    """Print a file as tidy CSV with times in UTC, and a summary on standard error. Needs no server."""
+    import polars as pl
+
+    from app.cli import summary
+    from app.formats import sheet
+    from app.ingest import export, reader
+    from app.ingest.kinds import Kind
+
+    options = _options(context, file.name)
+    with reader.read([file, *(track or [])], options, Kind(kind) if kind else None, options.minute) as intake:
+        found = export.main_kind(intake)
+        printed = 0
+        for number, rows in enumerate(export.tidy(intake, found)):
+            exact = rows.with_columns(pl.selectors.datetime().dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ"))
+            sys.stdout.buffer.write(sheet.to_csv(exact, header=number == 0))
+            printed += rows.height
+    sys.stdout.flush()
+    report = intake.report.finished()
+    print(summary.text(report, stored=False), file=sys.stderr)
+    if report.rejected and not printed:
+        raise summary.refusal(report, file.name)
+
+
+def _options(context: typer.Context, filename: str = "") -> "Options":
+    """Those of a command's parameters that say how to read a file."""
+    from app.ingest.options import Options
+
+    given = {name: value for name, value in context.params.items() if value and name in Options.model_fields}
+    if (layout := given.get("layout", "")).lower().endswith(".toml") or (layout and Path(layout).is_file()):
+        given["layout"] = Path(layout).read_text(encoding="utf-8-sig", errors="replace")
+    try:
+        return Options(**given, filename=filename)
+    except ValueError as error:
+        raise BadInput(f"The options: {error}") from None

@@ -1,0 +1,53 @@
+"""An upload's report, in words."""
+
+from collections.abc import Iterator
+
+from app.clock import rfc3339
+from app.errors import BadInput
+from app.ingest.report import Report
+
+SHOWN = 8
+
+
+def lines(report: Report, stored: bool) -> Iterator[str]:
+    for table in report.tables[:SHOWN]:
+        yield f"{table.file}: {table.kind}, read as {table.layout} ({table.form})"
+        yield "  Columns:  " + _some([f"{name} → {meaning}" for name, meaning in table.columns.items()], "; ")
+        if table.time_convention:
+            yield f"  Times:    {table.time_convention}"
+    if len(report.tables) > SHOWN:
+        yield f"… and {len(report.tables) - SHOWN:,} more tables"
+    if report.stations:
+        yield f"  Stations: {len(report.stations):,} ({_some(report.stations, ', ')})"
+    if report.start and report.end:
+        yield f"  Period:   {rfc3339(report.start)} to {rfc3339(report.end)}"
+    counts = {"inserted": report.inserted, "updated": report.updated, "unchanged": report.unchanged} if stored else {}
+    counts["rejected"] = report.rejected
+    rarer = {
+        "skipped as missing or of other pollutants": report.skipped,
+        "withdrawn": report.withdrawn,
+        "hourly means made": report.hourly_means,
+        "hours too incomplete for a mean": report.incomplete_hours,
+    }
+    counts |= {what: count for what, count in rarer.items() if count}
+    yield "  Rows:     " + ", ".join(f"{count:,} {what}" for what, count in counts.items())
+    for cause, count in report.causes.items():
+        first = next(reason for reason in report.reasons if reason.reason.startswith(cause))
+        yield f"  Rejected: {count:,}, first in row {first.row}. {first.reason}"
+    for note in report.notes:
+        yield f"  Note:     {note}"
+
+
+def text(report: Report, stored: bool) -> str:
+    """A file's words must not reach the terminal as control codes."""
+    return "\n".join("".join(c if c.isprintable() else " " for c in line) for line in lines(report, stored))
+
+
+def refusal(report: Report, name: str) -> BadInput:
+    """For a file of which every row was rejected."""
+    first = report.reasons[0]
+    return BadInput(f"{name}: no row could be used. Row {first.row}: {first.reason}")
+
+
+def _some(items: list[str], separator: str) -> str:
+    return separator.join(items[:SHOWN] + ["…"] * (len(items) > SHOWN))

@@ -1,0 +1,50 @@
+"""What was read as hourly, tidy rows without a region: what `airgrid convert` prints."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from app.ingest import hourly
+from app.ingest.kinds import SHAPES, Kind
+from app.ingest.reader import Intake
+
+_PLACE = ("name", "lon", "lat")
+
+
+def main_kind(intake: Intake) -> Kind:
+    """Of an archive with several kinds, the first that holds measurements."""
+    kinds = sorted({Kind(table.kind) for table in intake.report.tables}, key=lambda kind: (kind is Kind.STATIONS, kind))
+    if kinds[1:]:
+        intake.report.note(f"It also holds {' and '.join(kinds[1:])}; --kind chooses.")
+    return kinds[0]
+
+
+def tidy(intake: Intake, kind: Kind) -> Iterator[pl.DataFrame]:
+    """The rows of one kind as they would be stored, except that no region's stations or clock are known."""
+    earlier = pl.DataFrame()
+    for part in intake.parts(kind):
+        rows = intake.distinct(part, kind)
+        intake.report.cover(rows)
+        if kind is Kind.READINGS:
+            rows, earlier = _readings(intake, rows, earlier)
+        elif kind in (Kind.WEATHER, Kind.TRAFFIC):
+            rows = hourly.citywide(rows, kind, None)
+        shape = SHAPES[kind]
+        wanted = dict.fromkeys([*shape.key, *shape.values, *(_PLACE if kind is Kind.READINGS else ())])
+        rows = rows.select(name for name in wanted if name in rows.columns)
+        yield (
+            rows
+            if kind is Kind.STATIONS
+            else rows.sort("time", *(n for n in shape.key if n in rows.columns and n != "time"))
+        )
+
+
+def _readings(intake: Intake, rows: pl.DataFrame, earlier: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    rows = rows.drop_nulls("value").with_columns(station="station_id")
+    values, samples = hourly.split(rows, rows.clear() if earlier.is_empty() else earlier)
+    means = hourly.means(samples)
+    intake.report.hourly_means += means["value"].count()
+    intake.report.incomplete_hours += means["value"].null_count()
+    places = samples.select("station", "station_id", *(name for name in _PLACE if name in rows.columns))
+    means = means.drop_nulls("value").join(places.unique("station", keep="first"), "station", nulls_equal=True)
+    return pl.concat([values, means], how="diagonal_relaxed"), samples

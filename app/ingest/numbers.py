@@ -1,0 +1,68 @@
+"""Numbers as spreadsheets in any country write them."""
+
+from typing import Literal
+
+import polars as pl
+
+# "either": no number has a mark that could part thousands, or all have one. "unknown": only some have.
+Mark = Literal["point", "comma", "either", "unknown"]
+
+_MISSING = r"(?i)^[^\p{L}\p{N}]*(n\W?a|nan|null|none|no\W?data|missing|k\W?a|n\W?d)?[^\p{L}\p{N}]*$"
+
+
+def _thousands(mark: str) -> str:
+    return rf"^[-+]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+$"
+
+
+def decimal_mark(texts: pl.Series, separator: str | None) -> Mark:
+    """What a table's values show of its decimal mark. `1,234` alone shows nothing."""
+    texts = texts.drop_nulls().unique().str.strip_chars()
+
+    def shows(mark: str) -> bool:
+        return (texts.str.contains(rf"^[-+\d.,]*[{mark}]\d+([eE].*)?$") & ~texts.str.contains(_thousands(mark))).any()
+
+    if shows("."):
+        return "point"
+    if shows(","):
+        return "comma"
+    if not texts.str.contains(r"^-?\d+$").any():
+        return "either"
+    # Where fields are parted by semicolons, 1.234 among whole numbers may well be one of them.
+    return "unknown" if separator == ";" else "point" if not texts.str.contains(",").any() else "unknown"
+
+
+def parse(cells: pl.Series, mark: Mark) -> pl.Series:
+    """Null where a cell is not a finite number, or where its meaning depends on a mark that is unknown."""
+    numbers = cells.cast(pl.Float64, strict=False)
+    if cells.dtype == pl.Float32:
+        numbers = cells.cast(pl.String).cast(pl.Float64)  # 0.1 stays 0.1
+    if cells.dtype == pl.String and (mark in ("comma", "unknown") or numbers.null_count() > cells.null_count()):
+        distinct = cells.drop_nulls().unique()
+        numbers = cells.replace_strict(distinct, _respelled(distinct, mark), default=None, return_dtype=pl.Float64)
+    return pl.select(pl.when(numbers.is_finite()).then(numbers)).to_series()
+
+
+def _respelled(texts: pl.Series, mark: Mark) -> pl.Series:
+    text = pl.col("text")
+    plain = texts.str.normalize("NFKC").str.strip_chars(" \t'").str.replace("−", "-")
+    plain = plain.str.replace_all(r"(\d)[ '’](\d{3})\b", "$1$2")
+    groups = {"point": text.str.contains(_thousands(",")), "comma": text.str.contains(_thousands("."))}
+    respelled = (
+        pl.when(text.str.contains(r"^[-+]?\d{1,3}(,\d{3})+\.\d+$"))
+        .then(text.str.replace_all(",", ""))
+        .when(text.str.contains(r"^[-+]?\d{1,3}(\.\d{3})+,\d+$"))
+        .then(text.str.replace_all(r"\.", ""))
+        .when(groups.get(mark, False))
+        .then(text.str.replace_all("[.,]", ""))
+        .when((groups["point"] | groups["comma"]) & (mark == "unknown"))
+        .then(None)
+        .otherwise(text)
+    )
+    return plain.to_frame("text").select(respelled.str.replace(",", ".").cast(pl.Float64, strict=False)).to_series()
+
+
+def is_missing(cells: pl.Series) -> pl.Series:
+    """Empty, or a mark such as `-`, `#`, `NaN` or `No data`."""
+    if cells.dtype == pl.String:
+        return cells.str.contains(_MISSING).fill_null(True)
+    return cells.cast(pl.Float64, strict=False).is_nan().fill_null(True)

@@ -1,0 +1,75 @@
+"""What an upload answers: what the file was taken to be, and what became of each row."""
+
+from datetime import datetime
+
+import polars as pl
+from pydantic import BaseModel, Field
+
+REASONS_PER_CAUSE = 100
+SHOWN_CHARS = 60
+
+
+class Reason(BaseModel):
+    row: int = Field(description="As a spreadsheet numbers it, the header included; in Parquet and JSON, from 1.")
+    reason: str
+    file: str | None = Field(None, description="Inside an archive or a workbook.")
+
+
+class Understood(BaseModel):
+    """What one table was taken to be."""
+
+    file: str
+    form: str = Field(examples=["CSV separated by ';', utf_8"])
+    layout: str
+    kind: str
+    columns: dict[str, str] = Field(description="The file's columns that were used, each with its meaning and unit.")
+    time_convention: str | None = None
+
+
+class Report(BaseModel):
+    inserted: int = 0
+    updated: int = 0
+    unchanged: int = 0
+    rejected: int = 0
+    reasons: list[Reason] = Field([], description=f"The first {REASONS_PER_CAUSE} rejected rows of each cause.")
+    causes: dict[str, int] = Field({}, description="How many rows were rejected for each cause.")
+    skipped: int = Field(0, description="Values that are missing or of other pollutants, where that is no fault.")
+    withdrawn: int = Field(0, description="Stored readings that were removed because they are now flagged invalid.")
+    hourly_means: int = Field(0, description="Hours that were averaged from values minutes apart.")
+    incomplete_hours: int = Field(0, description="Hours with too few such values for a mean, so far.")
+    stations: list[str] = Field([], description="The stations or devices with accepted rows.")
+    start: datetime | None = None
+    end: datetime | None = None
+    tables: list[Understood] = []
+    notes: list[str] = []
+
+    def note(self, text: str) -> None:
+        if text not in self.notes and len(self.notes) < REASONS_PER_CAUSE:
+            self.notes.append(text)
+
+    def reject(self, rows: pl.DataFrame, bad: pl.Expr, cause: str, shown: str | None = None) -> pl.DataFrame:
+        """Records the bad rows, each with its value in the column `shown`, and returns the others."""
+        is_bad = rows.with_columns(bad.fill_null(False).alias("is_bad"))["is_bad"]
+        count = int(is_bad.sum())
+        if not count:
+            return rows
+        room = max(0, REASONS_PER_CAUSE - self.causes.get(cause, 0))
+        for row in rows.filter(is_bad).sort("table", "row").head(room).iter_rows(named=True):
+            value = "" if shown is None or row[shown] is None else f": {str(row[shown])[:SHOWN_CHARS]!r}"
+            self.reasons.append(Reason(row=row["row"], reason=cause + value, file=self.tables[row["table"]].file))
+        self.causes[cause] = self.causes.get(cause, 0) + count
+        self.rejected += count
+        return rows.filter(~is_bad)
+
+    def cover(self, rows: pl.DataFrame) -> None:
+        """Widens the stations and the period by those of accepted rows."""
+        for column in {"station_id", "device_id"} & {*rows.columns}:
+            self.stations = sorted({*self.stations, *rows[column].drop_nulls().unique()})
+        if "time" in rows.columns and rows.height:
+            time = pl.when("ending").then("hour").otherwise("time") if "ending" in rows.columns else pl.col("time")
+            first, last = rows.select(first=time.min(), last=time.max()).row(0)
+            self.start, self.end = min(self.start or first, first), max(self.end or last, last)
+
+    def finished(self) -> "Report":
+        self.reasons.sort(key=lambda reason: (reason.file or "", reason.row))
+        return self

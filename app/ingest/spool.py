@@ -1,0 +1,43 @@
+"""Tidy rows wait here, on disk once there are many, and come back in order of time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from uuid import uuid4
+
+import polars as pl
+
+PART_ROWS = 200_000
+# Small groups of sorted rows let a part be read without the rest.
+GROUP_ROWS = 10_000
+
+
+@dataclass
+class Spool:
+    """Rows with a column `hour` are split between whole hours; others stay in one part."""
+
+    folder: Path
+    _waiting: list[pl.DataFrame] = field(default_factory=list)
+    _files: list[Path] = field(default_factory=list)
+
+    def add(self, rows: pl.DataFrame) -> None:
+        self._waiting.append(rows)
+        if "hour" in rows.columns and sum(frame.height for frame in self._waiting) >= PART_ROWS:
+            self._files.append(self.folder / f"{uuid4().hex}.parquet")
+            rows = pl.concat(self._waiting, how="diagonal_relaxed").sort("hour")
+            rows.write_parquet(self._files[-1], compression="lz4", row_group_size=GROUP_ROWS)
+            self._waiting = []
+
+    def scan(self) -> pl.LazyFrame:
+        frames = [*map(pl.scan_parquet, self._files), *(frame.lazy() for frame in self._waiting)]
+        return pl.concat(frames, how="diagonal_relaxed")
+
+    def parts(self) -> Iterator[pl.DataFrame]:
+        if not self._files:
+            yield pl.concat(self._waiting, how="diagonal_relaxed")
+            return
+        hours = self.scan().group_by("hour").len().sort("hour").collect(engine="streaming")
+        part = (pl.col("len").cum_sum() // PART_ROWS).alias("part")
+        bounds = hours.group_by(part, maintain_order=True).agg(first=pl.min("hour"), last=pl.max("hour"))
+        for _, first, last in bounds.rows():
+            yield self.scan().filter(pl.col("hour").is_between(first, last)).collect()

@@ -1,0 +1,143 @@
+"""Dates and times as people and programs spell them."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import polars as pl
+
+Order = Literal["dmy", "mdy"]
+WALL = pl.Datetime("us")
+
+_RFC3339 = "%Y-%m-%dT%H:%M:%S%.f%#z"
+_MONTHS = (
+    "jan|ene feb|fév mar|mär|mrz apr|abr|avr may|mai jun|juin jul|juil aug|ago|aoû sep oct|okt nov dec|dez|dic|déc"
+)
+_RESPELLINGS = (
+    (r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +", ""),
+    (r"^(\p{L}{3,})\.? +(\d\d?)(?:st|nd|rd|th)?,? +", "$2 $1 "),
+    (r"^(\d{4})年(\d\d?)月(\d\d?)日", "$1-$2-$3 "),
+    (r"^((?:19|20)\d\d)(\d\d)(\d\d)[t _]?(\d\d)(\d\d)(\d\d)", "$1-$2-$3 $4:$5:$6"),
+    (r"^((?:19|20)\d\d)(\d\d)(\d\d)[t _]?(\d\d)(\d\d)", "$1-$2-$3 $4:$5"),
+    (r"^((?:19|20)\d\d)(\d\d)(\d\d)[t_]?", "$1-$2-$3 "),
+)
+_STAMP = (
+    r"^(?<a>\d{1,4})(?<mark>[-./ ]) ?(?<b>\d\d?|\p{L}{3,})\.?[-./ ] ?(?<c>\d{1,4})\.?"
+    r"(?:[t ,_]+(?<hour>\d\d?)(?:[:.h](?<minute>\d\d)?(?:[:.](?<second>\d\d(?:[.,]\d+)?))?)?"
+    r" *(?:uhr)?(?:(?<half>[ap])\.?m\.?)? *(?<zone>z|utc|gmt|mez|mesz|cet|cest)?"
+    r"(?:(?<sign>[+-])(?<zone_hour>[01]?\d):?(?<zone_minute>[0-5]\d)?)?)? *$"
+)
+_ZONE_S = {"z": 0, "utc": 0, "gmt": 0, "mez": 3600, "cet": 3600, "mesz": 7200, "cest": 7200}
+# Unix time from 2001 to 2030, in seconds or milliseconds. From 19 on, ten digits are a date and an hour.
+_UNIX = r"^1[0-8]\d{8}(\.\d+|\d{3})?$"
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What a whole column of times shows of how it is written."""
+
+    day_first: str | None  # a date that can only be read so
+    month_first: str | None
+    undecided: str | None  # one that can be read both ways
+    dotted: bool
+    has_24: bool  # a local time of 24:00
+    only_midnights: bool
+
+
+def _parts(text: pl.Expr) -> pl.Expr:
+    plain = text.str.normalize("NFKC").str.to_lowercase().str.strip_chars(" \t'\"").str.replace("−", "-")
+    for pattern, spelling in _RESPELLINGS:
+        plain = plain.str.replace(pattern, spelling)
+    return plain.str.extract_groups(_STAMP)
+
+
+def _number(name: str) -> pl.Expr:
+    return pl.col(name).cast(pl.Int64, strict=False)
+
+
+def survey(texts: pl.LazyFrame) -> Survey:
+    """Of the column `text`."""
+    a, b, text = _number("a"), _number("b"), pl.col("text")
+    year_last = (pl.col("a").str.len_chars() <= 2) & b.is_not_null()
+    local = pl.col("a").is_not_null() & pl.col("zone").is_null() & pl.col("sign").is_null()
+    midnight = (_number("hour").fill_null(0) == 0) & (_number("minute").fill_null(0) == 0)
+    changes = texts.filter(text.ne_missing(text.shift()))
+    found = (
+        changes.with_columns(parts=_parts(text))
+        .unnest("parts")
+        .select(
+            day_first=pl.when(year_last & a.is_between(13, 31) & (b <= 12)).then(text).min(),
+            month_first=pl.when(year_last & b.is_between(13, 31) & (a <= 12)).then(text).min(),
+            undecided=pl.when(year_last & (a != b) & (a <= 12) & (b <= 12)).then(text).min(),
+            dotted=(year_last & (pl.col("mark") == ".")).any(),
+            has_24=(local & (_number("hour") == 24)).any(),
+            only_midnights=(pl.col("a").is_null() | (local & midnight)).all() & (local.sum() > 2),
+        )
+    )
+    return Survey(*found.collect(engine="streaming").row(0))
+
+
+def is_rfc3339(texts: pl.Series) -> bool:
+    return bool(texts.str.to_datetime(_RFC3339, strict=False).is_not_null().all())
+
+
+def parse(stamps: pl.Series, order: Order | None) -> pl.DataFrame:
+    """`wall`, the time as written or null, and `offset_s` from UTC where one is written."""
+    if isinstance(stamps.dtype, pl.Datetime):
+        zoned = stamps.dtype.time_zone is not None
+        wall = stamps.dt.convert_time_zone("UTC").dt.replace_time_zone(None) if zoned else stamps
+        return pl.select(wall=wall.cast(WALL)).with_columns(offset_s=pl.lit(0 if zoned else None, pl.Int64))
+    text = stamps.cast(pl.String).rename("text")
+    exact = text.str.to_datetime(_RFC3339, strict=False, time_unit="us", time_zone="UTC")
+    if exact.null_count() == text.null_count():
+        return parse(exact, order)
+    spelled = _parse_spelled(text.unique().to_frame(), order)
+    return text.to_frame().join(spelled, on="text", how="left", maintain_order="left").drop("text")
+
+
+def _parse_spelled(texts: pl.DataFrame, order: Order | None) -> pl.DataFrame:
+    text, half = pl.col("text").str.strip_chars(), pl.col("half")
+    hour = pl.when(half.is_null()).then(_number("hour")).otherwise(_number("hour") % 12 + 12 * (half == "p"))
+    minute = _number("minute").fill_null(0)
+    second = pl.col("second").str.replace(",", ".").cast(pl.Float64, strict=False).fill_null(0)
+    of_day_s = hour * 3600 + minute * 60 + second
+    possible = (minute < 60) & (second < 61) & (of_day_s <= 24 * 3600) & (half.is_null() | (_number("hour") <= 12))
+    # Spreadsheets leave out the time at midnight. Without other hours on its day, though, a date is a whole day.
+    bare_midnight = pl.col("hour").is_null() & (pl.col("of_day_s").min().over("date") > 0)
+    since_midnight_s = pl.when(bare_midnight).then(0).otherwise("of_day_s")
+    wall = pl.col("date").cast(WALL) + _seconds(since_midnight_s)
+
+    signed_s = (_number("zone_hour") * 3600 + _number("zone_minute").fill_null(0) * 60) * (
+        1 - 2 * (pl.col("sign") == "-").cast(pl.Int64)
+    )
+    offset_s = signed_s.fill_null(pl.col("zone").replace_strict(_ZONE_S, default=None, return_dtype=pl.Int64))
+    unix = pl.when(text.str.contains(_UNIX)).then(text.cast(pl.Float64, strict=False))
+    unix_s = pl.when(unix > 1e11).then(unix / 1000).otherwise(unix)
+    return (
+        texts.with_columns(parts=_parts(text))
+        .unnest("parts")
+        .with_columns(date=_date(order), of_day_s=pl.when(possible).then(of_day_s))
+        .select(
+            "text",
+            wall=wall.fill_null(pl.lit(0).cast(WALL) + _seconds(unix_s)),
+            offset_s=pl.when(unix.is_not_null()).then(0).otherwise(offset_s),
+        )
+    )
+
+
+def _seconds(seconds: pl.Expr) -> pl.Expr:
+    return pl.duration(microseconds=(seconds * 1e6).round().cast(pl.Int64))
+
+
+def _date(order: Order | None) -> pl.Expr:
+    a, b, c = _number("a"), _number("b"), _number("c")
+    months = enumerate(_MONTHS.split(), 1)
+    named = pl.coalesce(pl.when(pl.col("b").str.contains(f"^({names})")).then(month) for month, names in months)
+    year_first = pl.col("a").str.len_chars() == 4
+    month_first = pl.lit(order == "mdy") & named.is_null() & ~year_first
+    last_year = pl.when(pl.col("c").str.len_chars() == 2).then(c + pl.when(c < 70).then(2000).otherwise(1900))
+    # 20-01-05 has three readings.
+    unclear = (pl.col("mark") == "-") & named.is_null() & (pl.col("c").str.len_chars() == 2)
+    year = pl.when(year_first).then(a).when(~unclear).then(last_year.fill_null(c))
+    month = pl.when(month_first).then(a).otherwise(named.fill_null(b))
+    day = pl.when(year_first).then(c).when(month_first).then(b).otherwise(a)
+    return pl.concat_str(year, month, day, separator="-").str.to_date("%Y-%m-%d", strict=False)
