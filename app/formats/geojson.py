@@ -11,10 +11,9 @@ import shapely
 from app.formats import cells, metadata
 from app.formats.field import Field
 from app.geo.grid import Grid
-from app.geo.layers import Features
+from app.geo.layers import M_PER_DEGREE, Features
 
 MEDIA_TYPE = "application/geo+json"
-DEGREES_PER_M = 1 / 111_320
 
 
 def from_field(field: Field) -> bytes:
@@ -43,7 +42,7 @@ def from_features(parts: Iterable[Features], tolerance_m: float) -> bytes:
 
 
 def _features(part: Features, tolerance_m: float) -> Iterator[dict[str, Any]]:
-    shapes = shapely.orient_polygons(shapely.simplify(part.geometries, tolerance_m * DEGREES_PER_M))
+    shapes = shapely.orient_polygons(shapely.simplify(part.geometries, tolerance_m / M_PER_DEGREE))
     texts = shapely.to_geojson(shapely.transform(shapes, lambda lon_lat: lon_lat.round(6)))
     theme = {} if part.theme == "other" else {"theme": part.theme}
     for row, text in enumerate(texts):

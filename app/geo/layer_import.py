@@ -10,9 +10,9 @@ import subprocess
 import sys
 import tempfile
 import zlib
-from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import shapely
 
 from app.errors import BadInput, TooLarge
@@ -25,6 +25,7 @@ MARGIN_M = 30_000
 MEMORY_BYTES = 8 * 2**30
 TIME_S = 900
 BLOB_BYTES = 900 * 2**20
+LENGTH_KM = 2_000_000
 EXIT_CODES = {BadInput: 65, TooLarge: 66}
 
 
@@ -79,8 +80,23 @@ def _read(name: str, path: Path, scratch: Path, near: Bounds) -> layers.Layer:
     tables = list(layer_files.tables(path, scratch, near))
     unreadable = sum(int(shapely.is_missing(table.geometries).sum()) for table in tables)
     for table in tables:
-        table.geometries[~shapely.intersects(area, shapely.envelope(table.geometries))] = None
-    return replace(themes.interpret(name, tables), unreadable=unreadable)
+        table.geometries[~shapely.intersects(area, table.geometries)] = None
+    parts = [part if part.theme == "other" else _cut(part, area) for part in themes.interpret(name, tables)]
+    return layers.Layer(name, tuple(parts), unreadable)
+
+
+def _cut(features: layers.Features, area: shapely.Geometry) -> layers.Features:
+    """A sea or a whole country would not fit the region's projection. Its people are cut in proportion."""
+    geometries, properties = features.geometries.copy(), features.properties
+    crossing = ~shapely.covers(area, geometries)
+    geometries[crossing] = shapely.intersection(geometries[crossing], area)
+    if features.theme == "population":
+        kept, whole = shapely.area(geometries), shapely.area(features.geometries)
+        share = np.divide(kept, whole, out=np.ones(len(whole)), where=whole > 0)
+        properties = {"population": (share * properties["population"]).tolist()}
+    if shapely.length(geometries).sum() * layers.M_PER_DEGREE > LENGTH_KM * 1000:
+        raise TooLarge(f"The lines and outlines of {features.theme} are over {LENGTH_KM:,} km long: simplify them.")
+    return layers.Features(features.theme, geometries, properties)
 
 
 def _blob(name: str, path: Path, scratch: Path, near: Bounds) -> bytes:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from app.errors import Conflict
 
 FORMAT = 1
+M_PER_DEGREE = 111_320
 
 Theme = Literal["roads", "land_use", "buildings", "population", "other"]
 Geometries = NDArray[np.object_]

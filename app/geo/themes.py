@@ -9,7 +9,7 @@ import shapely
 
 from app.errors import BadInput
 from app.geo.layer_files import Table
-from app.geo.layers import Columns, Features, Geometries, Layer, Theme
+from app.geo.layers import Columns, Features, Geometries, Theme
 
 # From the busiest down. A road of no known class has the class None.
 ROAD_CLASSES = {
@@ -53,7 +53,7 @@ _ROAD_CLASS = {tag: name for name, tags in ROAD_CLASSES.items() for tag in tags.
 _LAND_CLASS = {tag: name for name, tags in LAND_CLASSES.items() for tag in tags.split()}
 
 
-def interpret(name: str, tables: Iterable[Table]) -> Layer:
+def interpret(name: str, tables: Iterable[Table]) -> list[Features]:
     """The layer's name gives its theme, or else its tables' names do, as in an extract or Geofabrik's ZIP."""
     tables = [_lower_case(table) if _theme(name) or _themes(table) else table for table in tables]
     found = [(theme, table) for table in tables for theme in _themes(table)]
@@ -69,7 +69,7 @@ def interpret(name: str, tables: Iterable[Table]) -> Layer:
             f"The layer {name} has no usable features near the region. Roads must be lines, and land use and "
             "buildings polygons; check also that the file names its coordinate system and has longitude first."
         )
-    return Layer(name, tuple(_joined(parts) for parts in by_theme.values()))
+    return [_joined(parts) for parts in by_theme.values()]
 
 
 def _theme(name: str) -> Theme | None:

@@ -51,6 +51,13 @@ def test_tunnels_and_far_away_roads_are_left_out(tmp_path):
     assert list(layer_import.read("roads", path, BOUNDARY).parts[0].geometries) == [LINES[1]]
 
 
+def test_a_whole_country_is_cut_to_the_region_and_keeps_its_density(tmp_path):
+    path = write(tmp_path / "a.geojson", [shapely.box(-170, 0, 170, 80)], population=[340 * 80])
+    (people,) = layer_import.read("population", path, BOUNDARY).parts
+    assert people.geometries[0].area == pytest.approx(people.properties["population"][0])
+    assert people.geometries[0].area < 1
+
+
 def test_other_layers_keep_their_properties_and_are_made_valid(tmp_path):
     bow_tie = shapely.Polygon([(10.8, 48.3), (10.9, 48.4), (10.9, 48.3), (10.8, 48.4)])
     path = write(tmp_path / "a.gpkg", [SQUARE, bow_tie], Name=["Göggingen", None], population=[3, 4])

@@ -1,6 +1,5 @@
 """Layers: the geodata of a region."""
 
-import tempfile
 import zlib
 from pathlib import Path as FilePath
 from typing import Annotated, Literal
@@ -9,9 +8,10 @@ import anyio
 from fastapi import APIRouter, Path, Query, Response
 from pydantic import BaseModel, Field
 
-from app.api import downloads, middleware
+from app.api import downloads
 from app.api.access import Reader, View, Writer
 from app.api.calls import transact
+from app.api.spool import spooled
 from app.formats import geojson
 from app.geo import layer_import
 from app.geo.layers import Layer, Theme, find, from_blob
@@ -63,12 +63,8 @@ class Stored(LayerOut):
 @router.put("/layers/{name}", openapi_extra={"requestBody": BODY})
 async def put_layer(view: Writer, name: Name) -> Stored:
     """Stores or replaces a layer. Features over 30 km from the region are left out, as are footpaths and tunnels."""
-    middleware.allow_upload(view.request)
-    with tempfile.NamedTemporaryFile() as file:
-        async for chunk in view.request.stream():
-            file.write(chunk)
-        file.flush()
-        return await anyio.to_thread.run_sync(_store, view, name, FilePath(file.name), limiter=_readers)
+    async with spooled(view.request) as path:
+        return await anyio.to_thread.run_sync(_store, view, name, path, limiter=_readers)
 
 
 @router.get("/layers")
