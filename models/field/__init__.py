@@ -5,15 +5,18 @@ from models.field.marginals import Posterior
 from models.field.model import FieldModel, fit_prior
 from models.field.serving import posterior, sample
 from models.field.training import train
+from models.field.validation import Comparison, compare
 from models.field.windows import AFTER_H, BEFORE_H, WINDOW_H
 
 __all__ = [
     "AFTER_H",
     "BEFORE_H",
     "WINDOW_H",
+    "Comparison",
     "FieldModel",
     "Posterior",
     "SensorHealth",
+    "compare",
     "fit_prior",
     "health",
     "posterior",

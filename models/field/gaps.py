@@ -27,8 +27,8 @@ class Filled:
     sensor_variance: Tensor
 
     def at(self, window: NDArray[np.integer], hour: NDArray[np.integer]) -> "Filled":
-        """These hours, as one window."""
-        return Filled(*(array[..., window[None], hour[None], :, :] for array in vars(self).values()))
+        """These [1, hours], as one window."""
+        return Filled(*(array[..., window, hour, :, :] for array in vars(self).values()))
 
 
 def fill(prior: Prior, screened: Screened, hours: slice, device: torch.device) -> Filled:

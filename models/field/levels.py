@@ -19,7 +19,7 @@ KERB_PROXIMITY = 0.45
 KERB_SHARE = 0.25
 # Before the stations speak, the radius that matters is thought to be one or two kilometres.
 RADIUS_LOG_PRIOR = -0.5 * ((np.arange(RADII) - 11) / 5) ** 2
-# The prior spread of each coefficient for NO2, in the order of `_features`. Only urbanity has a prior mean, so a road
+# The prior spread of each coefficient for NO2, in the order of `descriptor_vectors`. Only urbanity has a prior mean, so a road
 # shows on the map only as far as the stations support it.
 COEFFICIENT_SPREADS = (0.30, 0.08, 0.10, 0.10, 0.10, 0.15, 0.15)
 KERB, URBANITY = 0, 1
@@ -40,7 +40,7 @@ def urbanity(buffers: Floats) -> Floats:
     return np.ma.masked_invalid(views).mean(0).filled(np.nan)
 
 
-def _features(places: Places, site_types: tuple[str | None, ...] | None, attention: Floats) -> Floats:
+def descriptor_vectors(places: Places, site_types: tuple[str | None, ...] | None, attention: Floats) -> Floats:
     """[N, features] with NaN for unknown."""
     kerb = np.minimum(places.proximity[:, MAIN_ROADS, 0] / KERB_PROXIMITY, 1)
     if site_types is not None:
@@ -89,7 +89,7 @@ class LevelMap:
     @classmethod
     def of(cls, known: KnownLevels, attention: Floats, range_factors: Floats | float = 1.0) -> "LevelMap":
         usual, stations, level = typical.POLLUTANTS[known.pollutant], known.stations, known.level
-        raw = _features(stations.places, stations.site_types, attention)
+        raw = descriptor_vectors(stations.places, stations.site_types, attention)
         centre = np.ma.masked_invalid(raw).mean(0).filled(np.nan) if len(raw) else np.full(raw.shape[1], np.nan)
         ranges = np.add(typical.LEVEL_VARIANCES, np.isnan(centre[URBANITY]) * np.array(UNDESCRIBED_VARIANCES))
         variances = usual.site_spread**2 * np.r_[np.square(COEFFICIENT_SPREADS), range_factors * ranges]
@@ -99,7 +99,7 @@ class LevelMap:
         return cls(attention, centre, usual.urban_effect, solved, residual)
 
     def at(self, places: Places, site_types: tuple[str | None, ...] | None, distances: Distances) -> Level:
-        raw = _features(places, site_types, self.attention)
+        raw = descriptor_vectors(places, site_types, self.attention)
         features = _centred(raw, self.centre, self.residual)
         kriged = self.kriging.at(features, distances)
         mean = self.urban_effect * features[:, 1 + URBANITY] + kriged.weights @ self.residual

@@ -7,6 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from models.field import graph
 from models.field.gaps import Filled
 from models.field.inputs import Places, Stations
 from models.field.kriging import Distances, Kriged, Kriging
@@ -47,6 +48,7 @@ class Mapper:
     city_profile: Tensor  # [SLOTS]
     own_profiles: Tensor  # [SLOTS, S]
     white: float
+    reach_m: float
 
     @classmethod
     def of(cls, prior: Prior, stations: Stations, pollutant: int, device: torch.device) -> "Mapper":
@@ -68,6 +70,7 @@ class Mapper:
             tensor(usual.profile[pollutant]).float(),
             tensor(prior.sites.profile[:, index, pollutant] - usual.profile[pollutant, :, None]).float(),
             float(usual.white[pollutant]),
+            graph.reach_m(prior.xy_m[index]),
         )
 
     def locate(self, places: Places, site_types: tuple[str | None, ...] | None) -> Located:
@@ -79,6 +82,13 @@ class Mapper:
         contrast = sum(part.variances[1] for part in self.parts) * level.variance
         unexplained = sum(part.variance for part in parts) + contrast + self.white * distances.own[0]
         return Located(level, features, parts, unexplained.float())
+
+    def leaving_out(self) -> Located:
+        """Each station as a place that hangs on the others, with its level known."""
+        parts = tuple(part.leaving_out() for part in self.parts)
+        level, features = self.levels.kriging, self.parts[0].features
+        known = Level(features[:, 1], level.features, level.leaving_out(), torch.zeros_like(features[:, 1]))
+        return Located(known, features, parts, (sum(part.variance for part in parts) + self.white).float())
 
     def baseline(self, located: Located, slot: NDArray[np.integer]) -> Tensor:
         """[windows, hours, N]: the level and the daily profile."""

@@ -11,7 +11,6 @@ from models.field.inputs import Floats
 
 # The standard normal values at which a residual's shape is tabulated. Draws are clipped to their range.
 NODES = np.linspace(-4, 4, 33)
-GAP, PLACE = 0, 1
 _POINTS, _WEIGHTS = np.polynomial.hermite_e.hermegauss(7)
 
 

@@ -82,6 +82,10 @@ class Prior:
     def level_map(self, known: KnownLevels, pollutant: int) -> LevelMap:
         return LevelMap.of(known, self.pollutants.attention[pollutant], self.pollutants.range_factors[pollutant])
 
+    def relative_baseline(self, slot: NDArray[np.integer]) -> Floats:
+        """[..., S, P]: each station's level and profile, less the city's level."""
+        return self.sites.level - self.pollutants.level + self.sites.profile[slot]
+
     def contrast(self) -> Floats:
         """[S, P]: how much dirtier than the city a station is, as far as its level is trusted."""
         trust = typical.LEVEL_VARIANCES[0] * 4 / (typical.LEVEL_VARIANCES[0] * 4 + self.sites.level_noise)

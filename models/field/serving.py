@@ -7,12 +7,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from models.field import windows
+from models.field import paper, windows
 from models.field.conditioning import Asked, Conditioned, condition
 from models.field.draws import Waves
 from models.field.inputs import Floats, History, Places
 from models.field.marginals import Marginals, Posterior
 from models.field.model import FieldModel
+from models.field.paper import Ensemble
 
 ALL = slice(None)
 # These bound memory: places at a time, places times hours, and samples times hours.
@@ -29,8 +30,8 @@ def posterior(
     seed: int = 0,
     stations: NDArray[np.integer] | None = None,
 ) -> Posterior:
-    """`stations` says for each place which of the window's stations it is, or -1."""
-    return Posterior(*describe(model, window, places, hours, stations, Marginals.summary))
+    """`stations` says for each place which of the window's stations it is, or -1. Only the `paper` preset uses the seed."""
+    return Posterior(*describe(model, window, places, hours, seed, stations, lambda each: each.summary()))
 
 
 @torch.no_grad()
@@ -39,10 +40,15 @@ def describe(
     window: History,
     places: Places,
     hours: slice,
+    seed: int,
     stations: NDArray[np.integer] | None,
-    statistics: Callable[[Marginals], Tensor],
+    statistics: Callable[[Marginals | Ensemble], Tensor],
 ) -> Floats:
     """[statistics, hours, N, P]"""
+    stations = _or_none(stations, places)
+    if model.paper:
+        drawn = model.paper.sample(window, places, stations, paper.SAMPLES, seed)[:, hours]
+        return torch.stack([statistics(Ensemble(each)) for each in drawn.unbind(-1)], -1).cpu().numpy()
     batches = []
     for conditioned in condition(model, window, hours):
         chunks = [
@@ -64,6 +70,9 @@ def sample(
     stations: NDArray[np.integer] | None = None,
 ) -> Floats:
     """Joint samples [samples, hours, N, P] in µg/m³. With one seed they join up across windows and chunks of places."""
+    stations = _or_none(stations, places)
+    if model.paper:
+        return model.paper.sample(window, places, stations, samples, seed)[:, hours].cpu().numpy()
     count = len(range(windows.count(window) * windows.WINDOW_H)[hours])
     result = np.empty((samples, count, len(places.xy_m), len(window.pollutants)), np.float32)
     done, step = 0, max(1, CHUNK_DRAWS // samples)
@@ -85,10 +94,13 @@ def sample(
     return result
 
 
+def _or_none(stations: NDArray[np.integer] | None, places: Places) -> NDArray[np.integer]:
+    return np.full(len(places.xy_m), -1) if stations is None else np.asarray(stations)
+
+
 def _chunks(
-    conditioned: Conditioned, places: Places, stations: NDArray[np.integer] | None
+    conditioned: Conditioned, places: Places, stations: NDArray[np.integer]
 ) -> Iterator[tuple[slice, list[Asked]]]:
-    stations = np.full(len(places.xy_m), -1) if stations is None else np.asarray(stations)
     roomy = 100 if conditioned.model.device.type == "cuda" else 1
     size = roomy * min(CHUNK_PLACES, max(1, CHUNK_VALUES // len(conditioned.hours)))
     for start in range(0, len(stations), size):

@@ -1,17 +1,180 @@
-"""Trains a field model."""
+"""Trains a field model: the prior, then the networks on what it gets wrong, then the denoiser on what is left."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, replace
+from math import pi, sqrt
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
 
-from models.field import fitting
+from models.field import denoiser, examples, fitting, graph, paper, windows
+from models.field.covariates import Scaling
+from models.field.examples import Examples, Targets
 from models.field.inputs import History
+from models.field.learned import Learned, Networks
 from models.field.model import FieldModel
+from models.field.network import Correction
+from models.field.optimisation import minimise
+from models.field.prior import Prior
+
+Progress = Callable[[float], None]
+
+PRESETS = ("default", "paper")
+LEAST_HOURS = 12
+PRIOR_WORK = 4 * fitting.QUICK_WORK
+PRIOR_ROUNDS = 4
+BATCH_STATIONS = 128
+BATCH_PLACES = 512
+LEAST_STEPS, MOST_STEPS = 100, 1_500
+RATE, DECAY = 6e-3, 0.05
+PLACE_RATE, PLACE_DECAY = 5e-3, 0.05
+# How many times the network passes over the same masked window, if the smoother's work allows.
+PASSES = 6
+SMOOTHER_WORK = 2_500_000
+VALIDATION_SHARE = 0.15
+# The share of the examples in which a station goes nameless, as a new one will.
+NAMELESS = 0.1
+LOGISTIC_SCALE = sqrt(3) / pi
+
+
+@dataclass(frozen=True)
+class _Budget:
+    steps: int
+    batch: int
+    windows: int
+
+    @classmethod
+    def of(cls, prior: Prior, history: History, effort: float) -> "_Budget":
+        station_days = np.isfinite(history.readings).any(2).sum() / 24
+        steps = max(20, int(effort * np.clip(station_days / 2, LEAST_STEPS, MOST_STEPS)))
+        batch = max(1, BATCH_STATIONS // len(prior.xy_m))
+        steps = max(20, steps * BATCH_STATIONS // max(BATCH_STATIONS, len(prior.xy_m)))
+        affordable = int(effort * SMOOTHER_WORK) // sum(len(block.core) ** 2 for block in prior.blocks)
+        return cls(steps, batch, max(8, min(steps * batch // PASSES, affordable)))
+
+
+def within(progress: Progress, start: float, end: float) -> Progress:
+    return lambda done: progress(start + (end - start) * done)
 
 
 def train(
-    history: History, device: torch.device, progress: Callable[[float], None], preset: str = "default", seed: int = 0
+    history: History,
+    device: torch.device,
+    progress: Progress,
+    preset: str = "default",
+    seed: int = 0,
+    effort: float = 1.0,
 ) -> FieldModel:
-    prior = fitting.fit(history, device, work=4 * fitting.QUICK_WORK, rounds=4)
+    """`effort` scales the number of steps. With too few days to hold one out, the result is the prior alone."""
+    if preset not in PRESETS:
+        raise ValueError(f"There is no preset {preset!r}: choose one of {PRESETS}.")
+    history = windows.with_stations(history, np.flatnonzero(np.isfinite(history.readings).any((0, 2))))
+    model = FieldModel(fitting.fit(history, device, PRIOR_WORK, PRIOR_ROUNDS), device)
+    progress(0.05)
+    held_out = examples.held_out(history.first_hour + np.flatnonzero(np.isfinite(history.readings).any((1, 2))))
+    if min(held_out.sum(), (~held_out).sum()) >= LEAST_HOURS:
+        with torch.random.fork_rng():
+            torch.manual_seed(seed)
+            rest = within(progress, 0.05, 1)
+            if preset == "paper":
+                model = replace(model, paper=paper.train(history, device, rest, effort))
+            else:
+                model = replace(model, learned=_learn(model.prior, history, device, rest, seed, effort))
     progress(1.0)
-    return FieldModel(prior, device)
+    return model
+
+
+def _learn(
+    prior: Prior, history: History, device: torch.device, progress: Progress, seed: int, effort: float
+) -> Learned:
+    scaling, budget, padded = Scaling.of(history), _Budget.of(prior, history, effort), examples.padded(history)
+    validation = examples.held_out(padded.first_hour + np.arange(len(padded.readings)))
+    generator = np.random.default_rng(seed)
+
+    def prepare(scored: NDArray[np.bool_], count: int, start: float, end: float) -> Examples:
+        return examples.prepare(prior, padded, scaling, scored, count, generator, device, within(progress, start, end))
+
+    taught = prepare(~validation, budget.windows, 0, 0.2)
+    checked = prepare(validation, max(4, int(VALIDATION_SHARE * budget.windows)), 0.2, 0.25)
+    networks = Networks(*prior.measured.shape).to(device)
+    residuals = _teach(networks, history, taught, checked, budget, within(progress, 0.25, 0.98))
+    networks.denoiser = denoiser.fit(residuals, torch.Generator().manual_seed(seed)).to(device)
+    return Learned(networks.eval(), scaling)
+
+
+def _teach(
+    networks: Networks, history: History, taught: Examples, checked: Examples, budget: _Budget, progress: Progress
+) -> list[Tensor]:
+    """Trains the networks, and returns their standardised validation residuals in the denoiser's order."""
+    device, count = taught.stations.error.device, len(history.stations.ids)
+    station_graph = graph.dual_view(history.stations.places, count, device)
+
+    def at_stations(batch: Targets) -> Correction:
+        identity = torch.arange(1, count + 1, device=device).expand(len(batch.error), -1)
+        if torch.is_grad_enabled():
+            identity = identity * (torch.rand(identity.shape, device=device) > NAMELESS)
+        return networks.stations(batch.inputs, identity, batch.covariates, batch.wind, station_graph)
+
+    pair = taught.stations, checked.stations
+    gaps = _fit(
+        networks.stations, at_stations, *pair, budget.batch, budget.steps, RATE, DECAY, within(progress, 0, 0.9)
+    )
+    residuals = []
+    for pollutant, (head, *pair) in enumerate(zip(networks.places, taught.places, checked.places, strict=True)):
+        places = torch.empty(0)
+        if all(len(part.error) for part in pair):
+            places = _fit(
+                head,
+                lambda batch, head=head: head(batch.inputs, batch.covariates),
+                *pair,
+                BATCH_PLACES,
+                budget.steps // 2,
+                PLACE_RATE,
+                PLACE_DECAY,
+                lambda _: None,
+            )
+        residuals += [x[x.isfinite()] for x in (gaps[..., pollutant], places)]
+    return residuals
+
+
+def _fit(
+    network: nn.Module,
+    correct: Callable[[Targets], Correction],
+    taught: Targets,
+    checked: Targets,
+    batch: int,
+    steps: int,
+    rate: float,
+    decay: float,
+    progress: Progress,
+) -> Tensor:
+    usual_weight = taught.weight.flatten(1).sum(1).mean().clamp(min=1e-6)
+
+    def loss(rows: Targets) -> Tensor:
+        """The CRPS of a logistic distribution: it scores the mean as MAE does, and no outlier can dominate it."""
+        residual, spread = _standardised(rows, correct(rows))
+        z = residual / LOGISTIC_SCALE
+        crps = LOGISTIC_SCALE * spread * (z + 2 * nn.functional.softplus(-z) - 1)
+        return (rows.weight * crps).sum() / usual_weight / len(rows.error)
+
+    checks = [checked.rows(rows) for rows in torch.arange(len(checked.error)).split(4 * batch)]
+    minimise(
+        network,
+        lambda: loss(taught.rows(torch.randint(len(taught.error), (batch,)))),
+        lambda: sum(float(loss(rows)) * len(rows.error) for rows in checks),
+        steps,
+        rate,
+        decay,
+        progress,
+    )
+    with torch.no_grad():
+        return torch.cat(
+            [torch.where(rows.weight > 0, _standardised(rows, correct(rows))[0], torch.nan) for rows in checks]
+        )
+
+
+def _standardised(rows: Targets, correction: Correction) -> tuple[Tensor, Tensor]:
+    spread = rows.spread * correction.log_scale.exp()
+    return (rows.error - correction.shift) / spread, spread

@@ -1,0 +1,83 @@
+"""Calendar, weather and traffic as a network's inputs. Any of the weather and traffic may be missing at any time."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from models.field import graph, sensors
+from models.field.inputs import WEATHER, Floats, History
+
+YEAR_H = 365.25 * 24
+CALENDAR = 9
+MEASURED = 8
+COVARIATES = CALENDAR + 2 * MEASURED
+# A series is used only if training saw it for this many hours.
+LEAST_HOURS = 72
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """From the training period. A spread of infinity switches an input off."""
+
+    centre: Floats  # [MEASURED]
+    spread: Floats  # [MEASURED]
+    seasons: Floats  # [1]: 1 if training saw most of a year, else 0
+    counters_m: Floats  # [counters, 2]
+    usual_traffic: Floats  # [counters]: the mean of log(1 + vehicles per hour)
+
+    @classmethod
+    def of(cls, history: History) -> "Scaling":
+        usual_traffic = sensors.mean_of_known(np.log1p(history.traffic.clip(0)), 0)
+        raw = _measured(history, history.traffic_xy_m, usual_traffic)
+        centre = np.nan_to_num(sensors.mean_of_known(raw, 0))
+        spread = np.sqrt(sensors.mean_of_known((raw - centre) ** 2, 0))
+        usable = (np.isfinite(raw).sum(0) >= LEAST_HOURS) & (spread > 1e-6)
+        hours = history.first_hour + np.flatnonzero(np.isfinite(history.readings).any((1, 2)))
+        seasons = len(np.unique(hours % YEAR_H * 12 // YEAR_H)) == 12
+        return cls(
+            centre, np.where(usable, spread, np.inf), np.array([float(seasons)]), history.traffic_xy_m, usual_traffic
+        )
+
+    def covariates(self, history: History) -> Floats:
+        """[T, COVARIATES]: the calendar, the measured series, and whether each of those is known."""
+        day = 2 * np.pi * history.local_hour / 24
+        year = 2 * np.pi * (history.first_hour + np.arange(len(day))) / YEAR_H
+        cycles = [wave(angle) for angle in (day, 2 * day) for wave in (np.sin, np.cos)]
+        seasons = [self.seasons * wave(year) for wave in (np.sin, np.cos)]
+        days = [history.weekday == 5, (history.weekday == 6) | history.holiday, history.weekday == 4]
+        scaled = (_measured(history, self.counters_m, self.usual_traffic) - self.centre) / self.spread
+        known = np.isfinite(scaled) & np.isfinite(self.spread)
+        return np.column_stack([*cycles, *seasons, *days, np.nan_to_num(scaled).clip(-3, 3), known]).astype(np.float32)
+
+    def wind(self, history: History) -> Floats:
+        """[T, 2], see `graph.upwind`; 0 if training saw no wind."""
+        return (_upwind(history) * np.isfinite(self.spread[0])).astype(np.float32)
+
+
+def _column(history: History, name: str) -> Floats:
+    return history.weather[:, WEATHER.index(name)]
+
+
+def _upwind(history: History) -> Floats:
+    return graph.upwind(_column(history, "wind_speed_ms"), _column(history, "wind_direction_deg"))
+
+
+def _measured(history: History, counters_m: Floats, usual_traffic: Floats) -> Floats:
+    """[T, MEASURED]. Traffic is the counters' mean departure from their usual; they are known by their positions."""
+    speed = _column(history, "wind_speed_ms")
+    wind = np.where(np.isnan(speed + _column(history, "wind_direction_deg"))[:, None], np.nan, _upwind(history))
+    usual_at = dict(zip(_keys(counters_m), usual_traffic, strict=True))
+    usual = np.array([usual_at.get(key, np.nan) for key in _keys(history.traffic_xy_m)])
+    return np.column_stack(
+        [
+            wind,
+            np.log(0.5 + speed.clip(0)),
+            *(_column(history, name) for name in ("temperature_c", "relative_humidity_pct", "pressure_hpa")),
+            np.log1p(5 * _column(history, "precipitation_mm").clip(0)),
+            sensors.mean_of_known(np.log1p(history.traffic.clip(0)) - usual, 1),
+        ]
+    )
+
+
+def _keys(xy_m: Floats) -> list[tuple[float, ...]]:
+    return [tuple(xy) for xy in np.nan_to_num(xy_m).round().tolist()]

@@ -1,0 +1,165 @@
+"""Training examples: windows with readings hidden in every way that the model meets in service.
+
+The prior's posterior of each is computed once, and the network then passes over them many times.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from models.field import features, gaps, windows
+from models.field.covariates import CALENDAR, Scaling
+from models.field.features import READ, Inputs
+from models.field.inputs import History
+from models.field.mapping import Mapper
+from models.field.prior import SCALES, Prior, logged, screen, slots
+from models.field.windows import SERVED, SPAN_H, WINDOW_H
+
+# Every model holds out the same days, so no version has ever been trained on a day on which versions are compared.
+HELD_OUT_EVERY = 8
+# Bounds memory: the windows prepared at once times the stations.
+BATCH_STATIONS = 2_000
+# A hidden future is rarely asked for, and its errors are large.
+FUTURE_WEIGHT = 0.05
+
+
+def held_out(hours: NDArray[np.integer]) -> NDArray[np.bool_]:
+    """For hours since 1970."""
+    return hours // WINDOW_H % HELD_OUT_EVERY == 0
+
+
+@dataclass(frozen=True)
+class Targets:
+    """Rows of examples. `weight` is 0 where nothing is scored."""
+
+    inputs: Inputs
+    error: Tensor  # the truth less the prior's mean
+    spread: Tensor  # the prior's standard deviation
+    weight: Tensor  # the slope of the exponential, so that the loss is in µg/m³ relative to the city's level
+    covariates: Tensor
+    wind: Tensor
+
+    def tensors(self) -> list[Tensor]:
+        return [
+            self.inputs.context,
+            self.inputs.shifts,
+            self.error,
+            self.spread,
+            self.weight,
+            self.covariates,
+            self.wind,
+        ]
+
+    @classmethod
+    def of(cls, tensors: list[Tensor]) -> "Targets":
+        return cls(Inputs(*tensors[:2]), *tensors[2:])
+
+    @classmethod
+    def join(cls, parts: list["Targets"]) -> "Targets":
+        return cls.of([torch.cat(x) for x in zip(*(part.tensors() for part in parts), strict=True)])
+
+    def rows(self, index: Tensor) -> "Targets":
+        return self.of([tensor[index] for tensor in self.tensors()])
+
+
+@dataclass(frozen=True)
+class Examples:
+    stations: Targets  # [windows, hours, S, P]
+    places: list[Targets]  # for each pollutant, [hours of a hidden station, 1]
+
+
+def hide(generator: np.random.Generator, stations: int, pollutants: int) -> tuple[NDArray[np.bool_], int]:
+    """A mask [SPAN_H, S, P] of points, blocks and whole stations, and the first hour of the hidden future."""
+    hour = np.arange(SPAN_H)[:, None, None]
+    # A sensor fails alone as often as its whole station does.
+    columns = generator.choice([1, pollutants])
+    rate = generator.choice([0, generator.uniform(0, 0.35), generator.uniform(0.35, 0.99)], p=[0.3, 0.65, 0.05])
+    hidden = generator.random((SPAN_H, stations, columns)) < rate
+
+    def block(chance: float, longest_h: int, shape: tuple[int, ...]) -> NDArray[np.bool_]:
+        length = longest_h ** generator.random(shape) * (generator.random(shape) < chance)
+        return np.abs(hour - generator.uniform(READ.start, READ.stop, shape)) < length / 2
+
+    hidden |= block(generator.uniform(0, 0.5), 72, (stations, columns))
+    hidden |= block(0.3, 12, (1, 1)) & (generator.random((stations, 1)) < generator.choice([0.7, 1]))
+    if stations > 1 and generator.random() < 0.6:
+        hidden[:, generator.permutation(stations)[: generator.integers(1, stations // 6 + 2)]] = True
+    future = int(generator.integers(SERVED.start + 1, READ.stop)) if generator.random() < 0.2 else SPAN_H
+    return np.broadcast_to(hidden | (hour >= future), (SPAN_H, stations, pollutants)), future
+
+
+def prepare(
+    prior: Prior,
+    history: History,
+    scaling: Scaling,
+    scored: NDArray[np.bool_],
+    count: int,
+    generator: np.random.Generator,
+    device: torch.device,
+    progress: Callable[[float], None],
+) -> Examples:
+    """`count` windows whose targets lie in the `scored` hours [T] of a history that is padded by a window's span."""
+    values, slot = logged(history, prior.pollutants.shift, prior.sites.calibration), slots(history)
+    truth = np.where(scored[:, None, None], screen(prior, history.stations, values, slot).believed, np.nan)
+    middles = generator.choice(np.flatnonzero(np.isfinite(truth).any((1, 2))), count)
+    covariates, wind = scaling.covariates(history), scaling.wind(history)
+    mappers = [Mapper.of(prior, history.stations, p, device) for p in range(len(history.pollutants))]
+
+    def tensor(array: NDArray) -> Tensor:
+        return torch.tensor(array, dtype=torch.float32, device=device)
+
+    parts, batches = [], np.array_split(middles, min(count, 1 + count * len(prior.xy_m) // BATCH_STATIONS))
+    for number, batch in enumerate(batches):
+        hours = batch[:, None] - (SERVED.start + SERVED.stop) // 2 + np.arange(SPAN_H)
+        hidden, future = (np.array(x) for x in zip(*(hide(generator, *values.shape[1:]) for _ in batch), strict=True))
+        screened = screen(prior, history.stations, np.where(hidden, np.nan, values[hours]), slot[hours])
+        filled, read = gaps.fill(prior, screened, READ, device), hours[:, READ]
+
+        ahead = np.arange(SPAN_H)[READ] >= future[:, None]
+        silent = (ahead | (generator.random((len(batch), 1)) < 0.2))[..., None]
+        shown = tensor(np.where(silent & (np.arange(covariates.shape[1]) >= CALENDAR), 0, covariates[read]))
+        baseline = tensor(prior.relative_baseline(slot[read]))
+        error = tensor(np.where(hidden[:, READ], truth[read], np.nan)) - filled.expected
+        weight = (baseline + filled.expected).exp() * tensor(np.where(ahead, FUTURE_WEIGHT, 1))[..., None, None]
+        stations = Targets(
+            features.of_stations(filled, baseline),
+            error.nan_to_num(),
+            filled.expected_variance.sqrt(),
+            torch.where(error.isnan(), 0, weight),
+            shown,
+            tensor(np.where(silent, 0, wind[read])),
+        )
+        absent = tensor(hidden.all(1) & ~history.stations.low_cost[:, None])
+        places = [_as_places(mapper, filled, stations, absent, slot[read]) for mapper in mappers]
+        parts.append(Examples(stations, places))
+        progress((number + 1) / len(batches))
+    by_pollutant = zip(*(part.places for part in parts), strict=True)
+    return Examples(Targets.join([part.stations for part in parts]), [Targets.join(list(x)) for x in by_pollutant])
+
+
+def _as_places(mapper: Mapper, filled: gaps.Filled, stations: Targets, absent: Tensor, slot: NDArray) -> Targets:
+    """Wholly hidden stations as places. Their true levels are given, so that only anomalies are learned."""
+    if len(mapper.stations) < 3:
+        return stations.rows(mapper.stations[:0])
+    own = (..., mapper.stations, mapper.pollutant)
+    located = mapper.leaving_out()
+    mapped = mapper.map(located.parts, filled)
+    edges = features.place_edges(mapper, mapper.xy_m, located, 1 - torch.eye(len(mapper.xy_m)).to(mapper.xy_m))
+    inputs = features.of_places(mapper, located, edges, mapped, filled, stations.wind)
+    profiles = mapper.own_profiles[torch.as_tensor(slot)]
+    truth = stations.error[own] + filled.expected[own] + profiles
+    error = truth - mapped.components.sum(0) - profiles @ located.parts[SCALES].weights.float().T
+    weight = stations.weight[own] * absent[own][:, None]
+    where = weight.nonzero(as_tuple=True)
+    per_place = (inputs.context, inputs.shifts, error, (located.unexplained + mapped.gap_variance).sqrt(), weight)
+    return Targets.of(
+        [*(x[where][:, None] for x in per_place), stations.covariates[where[:2]], stations.wind[where[:2]]]
+    )
+
+
+def padded(history: History) -> History:
+    return windows.between(history, history.first_hour - SPAN_H, windows.end_hour(history) + SPAN_H)

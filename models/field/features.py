@@ -1,0 +1,126 @@
+"""What the network is shown. Everything is an anomaly or a spread on the prior's scale."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from models.field import graph
+from models.field.gaps import Filled
+from models.field.mapping import Located, Mapped, Mapper
+from models.field.windows import SERVED
+
+# The network reads this many hours on each side of a window.
+MARGIN_H = 12
+READ = slice(SERVED.start - MARGIN_H, SERVED.stop + MARGIN_H)
+STATION_CONTEXT, STATION_SHIFTS = 14, 6
+PLACE_CONTEXT, PLACE_SHIFTS = 8, 4
+# Brings differences between anomalies, which are about 0.2, to the size that a network expects.
+GAIN = 4.0
+
+
+@dataclass(frozen=True)
+class Inputs:
+    context: Tensor  # [..., features]
+    shifts: Tensor  # [..., candidates]: ways in which the prior's mean may be wrong
+
+    def joined(self) -> Tensor:
+        return torch.cat([self.context, torch.asinh(GAIN * self.shifts)], -1)
+
+
+def of_stations(filled: Filled, baseline: Tensor) -> Inputs:
+    """[B, T, S, P, ...] from the baseline [B, T, S, P] relative to the city's level, NaN where never measured."""
+    seen, measured = filled.reading.isfinite(), baseline.isfinite()
+    smooth = filled.components.sum(0)
+    best = torch.where(seen, filled.reading, smooth)
+    surprise = (filled.reading - filled.expected).nan_to_num()
+    spread = filled.expected_variance.sqrt()
+    standard = surprise / (filled.expected_variance + filled.sensor_variance).sqrt()
+
+    def over_stations(x: Tensor, weight: Tensor) -> Tensor:
+        return ((x * weight).sum(2, keepdim=True) / weight.sum(2, keepdim=True).clamp(min=1)).expand_as(x)
+
+    city = over_stations(best, measured)
+    (since, earlier), (until, later) = _previous(seen), (x.flip(1) for x in _previous(seen.flip(1)))
+    later = seen.shape[1] - 1 - later
+    value, own = best + baseline.nan_to_num(), best - city
+    blend = until / (since + until)
+
+    def bridged(series: Tensor) -> Tensor:
+        return torch.lerp(series.gather(1, later), series.gather(1, earlier), blend) - series
+
+    context = [
+        seen.float(),
+        torch.asinh(standard),
+        torch.asinh(standard.abs()),
+        torch.asinh(GAIN * surprise),
+        spread.log() + 2,
+        value,
+        baseline.nan_to_num() * 2,
+        *(torch.asinh(GAIN * (x - over_stations(x, measured))) for x in filled.components[1:]),
+        torch.asinh(GAIN * filled.components[0]),
+        torch.asinh(GAIN * (value - torch.cat([value[:, :1], value[:, :-1]], 1))),
+        over_stations(standard.abs().clamp(max=5), seen),
+        1 / since,
+        1 / until,
+    ]
+    shifts = [
+        spread,
+        own,
+        bridged(value),
+        bridged(own),
+        surprise.gather(1, earlier) / since,
+        surprise.gather(1, later) / until,
+    ]
+    return Inputs(*(torch.where(measured[..., None], torch.stack(x, -1), 0) for x in (context, shifts)))
+
+
+def _previous(seen: Tensor) -> tuple[Tensor, Tensor]:
+    """The hours since the last earlier reading, and its hour. Without one: a long time, and the hour itself."""
+    hour = torch.arange(seen.shape[1], device=seen.device)[:, None, None].expand_as(seen)
+    last = torch.where(seen, hour, -1).cummax(1).values
+    last = torch.cat([torch.full_like(last[:, :1], -1), last[:, :-1]], 1)
+    return torch.where(last < 0, 100.0, hour - last), torch.where(last < 0, hour, last)
+
+
+def place_edges(mapper: Mapper, xy_m: Tensor, located: Located, allowed: Tensor | float = 1.0) -> Tensor:
+    """[3, N, S]: the dual-view weights from the stations to places, and those times the east and north."""
+    vectors = mapper.levels.kriging.features[:, 1:]
+    weight = allowed * graph.affinity(xy_m, located.level.features[:, 1:], mapper.xy_m, vectors, mapper.reach_m)
+    if weight.shape[1] > graph.TOP_K:
+        # Taking off the first weight that is dropped makes a map continuous where the top k change.
+        weight = (weight - 0.999 * weight.topk(graph.TOP_K + 1).values[:, -1:]).clamp(min=0)
+    weight = weight / (weight.sum(1, keepdim=True) + graph.EPSILON)
+    towards = graph.directions(mapper.xy_m - xy_m[:, None], mapper.reach_m).permute(2, 0, 1)
+    return torch.cat([weight[None], weight * towards]).float()
+
+
+def of_places(mapper: Mapper, located: Located, edges: Tensor, mapped: Mapped, filled: Filled, wind: Tensor) -> Inputs:
+    """[B, T, N, ...]. The context holds nothing that tells one place from another but its neighbours' anomalies."""
+    parts = filled.components[..., mapper.stations, mapper.pollutant]
+    stations, anomaly = parts.sum(0), mapped.components.sum(0)
+    mean, east, north = (stations @ weights.T - anomaly * weights.sum(1) for weights in edges)
+
+    def spread(x: Tensor) -> Tensor:
+        return ((x**2 @ edges[0].T - (x @ edges[0].T) ** 2).clamp(min=0) + 1e-3).sqrt()
+
+    # The mean of the neighbours, where those who stray from the city count for less.
+    calm = 1 / (0.02 + (stations - stations.median(-1, keepdim=True).values) ** 2)
+    robust = (calm * stations) @ edges[0].T / (calm @ edges[0].T + graph.EPSILON) - anomaly
+    context = [
+        anomaly.clamp(-2, 2),
+        torch.asinh(GAIN * mapped.components[0]),
+        mapped.components[2].clamp(-2, 2),
+        spread(stations).log() + 2,
+        spread(parts[0]).log() + 3,
+        spread(parts[1]).log() + 3,
+        torch.asinh(GAIN * robust),
+        torch.log1p(mapped.gap_variance / located.unexplained),
+    ]
+    shifts = [
+        mean,
+        robust,
+        wind[..., :1] * east + wind[..., 1:] * north,
+        located.features[:, 1].float().expand_as(anomaly),
+    ]
+    return Inputs(torch.stack(context, -1), torch.stack(shifts, -1))
