@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import orjson
 import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from psycopg.types.json import set_json_dumps
 from sqlalchemy import Connection, Engine, Select, create_engine
 from sqlalchemy.exc import DBAPIError
 
@@ -24,6 +25,7 @@ SESSION = "SET timezone = 'UTC'; SET synchronous_commit = on; SET jit = off"
 
 def connect() -> psycopg.Connection[Any]:
     connection = psycopg.connect(Settings().database(), **CONNECT_OPTIONS)
+    set_json_dumps(partial(orjson.dumps, option=orjson.OPT_SERIALIZE_NUMPY), connection)
     connection.execute(SESSION)
     connection.commit()
     return connection
@@ -44,7 +46,6 @@ def engine() -> Engine:
         pool_pre_ping=True,
         max_overflow=40,
         hide_parameters=True,
-        json_serializer=lambda value: orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY).decode(),
     )
 
 
