@@ -1,0 +1,121 @@
+// A region's clock and calendar. An instant is milliseconds since 1970. A time is the API's `{time}`: an hour in
+// RFC 3339, or a local day (2020-01-15), month (2020-01) or year (2020).
+
+export const HOUR_MS = 3_600_000;
+export const DAY_MS = 24 * HOUR_MS;
+const QUARTER_MS = HOUR_MS / 4;
+const LENGTHS = { year: 4, month: 7, day: 10 };
+const TIME_OF_DAY = { hour: "2-digit", minute: "2-digit" };
+const DATE = { day: "numeric", month: "short", year: "numeric" };
+const FORMATS = {
+  hour: { weekday: "short", ...DATE, ...TIME_OF_DAY },
+  day: { weekday: "long", day: "numeric", month: "long", year: "numeric" },
+  month: { month: "long", year: "numeric" },
+  year: { year: "numeric" },
+  moment: { ...DATE, ...TIME_OF_DAY },
+  timeOfDay: TIME_OF_DAY,
+  zonedTimeOfDay: { ...TIME_OF_DAY, timeZoneName: "short" },
+  weekday: { weekday: "short", day: "numeric", month: "short" },
+  shortDay: { day: "numeric", month: "short" },
+  shortMonth: { month: "short", year: "numeric" },
+  digits: { year: "numeric", month: "2-digit", day: "2-digit" },
+};
+
+export const rfc3339 = (instant) => new Date(instant).toISOString().replace(".000", "");
+
+export function isTime(text) {
+  return /^\d{4}(-\d\d(-\d\d(T[\d:.]+(Z|[+-]\d\d:\d\d))?)?)?$/.test(text) && Number.isFinite(Date.parse(text));
+}
+
+/** No time means the latest hour. */
+export function periodOf(time) {
+  return Object.keys(LENGTHS).find((period) => LENGTHS[period] === time?.length) ?? "hour";
+}
+
+export class Clock {
+  #formats = {};
+
+  /** `first` and `latest` are the starts of the oldest and the newest hour with readings. */
+  constructor(timeZone, first, latest) {
+    Object.assign(this, { timeZone, first, latest });
+  }
+
+  format(instant, name) {
+    this.#formats[name] ??= new Intl.DateTimeFormat("en-GB", { ...FORMATS[name], timeZone: this.timeZone });
+    return this.#formats[name].format(instant);
+  }
+
+  /** "Mon, 8 Jan 2024, 08:00–09:00 CET" */
+  interval(start, end) {
+    return `${this.format(start, "hour")}–${this.format(end, "zonedTimeOfDay")}`;
+  }
+
+  describe(time) {
+    const [period, [start, end]] = [periodOf(time), this.span(time)];
+    return period === "hour" ? this.interval(start, end) : this.format(start, period);
+  }
+
+  /** The text with its RFC 3339 times read off this clock. */
+  localise(text) {
+    return text.replace(/\d{4}-\d\d-\d\dT[\d:]{8}Z/g, (time) => this.format(Date.parse(time), "moment"));
+  }
+
+  timeAt(period, instant) {
+    if (period === "hour") return rfc3339(this.first + Math.floor((instant - this.first) / HOUR_MS) * HOUR_MS);
+    return this.format(instant, "digits").split("/").reverse().join("-").slice(0, LENGTHS[period]);
+  }
+
+  /** The time's first instant, and the first after it. */
+  span(time) {
+    const [period, number] = [periodOf(time), this.numberOf(time)];
+    return [number, number + 1].map((step) => {
+      const starting = this.timeOf(period, step);
+      return period === "hour" ? Date.parse(starting) : this.#midnight(starting);
+    });
+  }
+
+  /** Consecutive times of one period have consecutive numbers. */
+  numberOf(time) {
+    const date = new Date(time);
+    return {
+      hour: Math.floor((date - this.first) / HOUR_MS),
+      day: date / DAY_MS,
+      month: 12 * date.getUTCFullYear() + date.getUTCMonth(),
+      year: date.getUTCFullYear(),
+    }[periodOf(time)];
+  }
+
+  timeOf(period, number) {
+    const instant = {
+      hour: this.first + number * HOUR_MS,
+      day: number * DAY_MS,
+      month: Date.UTC(Math.floor(number / 12), number % 12),
+      year: Date.UTC(number, 0),
+    }[period];
+    return rfc3339(instant).slice(0, LENGTHS[period]);
+  }
+
+  /** The time of this period around an instant, or the one before it if the readings end early in it. */
+  settledTimeAt(period, instant) {
+    const time = this.timeAt(period, Math.max(this.first, Math.min(instant, this.latest)));
+    const [start] = this.span(time);
+    return this.isUnfinished(time) && start > this.first ? this.timeAt(period, start - 1) : time;
+  }
+
+  /** Whether it runs past the newest reading: for a day, month or year, by more than two hours. */
+  isUnfinished(time) {
+    return this.span(time)[1] > this.latest + (periodOf(time) === "hour" ? 1 : 3) * HOUR_MS;
+  }
+
+  /** Found by bisection, since some zones skip midnight when their clocks change. */
+  #midnight(date) {
+    const period = periodOf(date);
+    let [before, after] = [-64, 64].map((quarters) => Date.parse(date) / QUARTER_MS + quarters);
+    while (after - before > 1) {
+      const middle = Math.floor((before + after) / 2);
+      if (this.timeAt(period, middle * QUARTER_MS) < date) before = middle;
+      else after = middle;
+    }
+    return after * QUARTER_MS;
+  }
+}

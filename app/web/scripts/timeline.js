@@ -1,0 +1,128 @@
+// The time slider. It shows steps: {first, last, current, page, label(n), tick(n), choose(n)}, where `first`, `last` and
+// `current` are step numbers, the slider spans `page` of them at a time, and `choose` gives the change of the view.
+
+import { HOUR_MS, isTime, periodOf } from "./clock.js";
+import { element, fill, find } from "./dom.js";
+import { sleep } from "./waiting.js";
+
+const FRAME_MS = 600;
+const PAGES = { hour: 96, day: 60, month: 36, year: 20 };
+const TICK_FORMATS = { hour: "weekday", day: "shortDay", month: "shortMonth", year: "year" };
+const TICK_WIDTH_PX = 76;
+
+const [slider, playButton, dateInput] = ["#slider", "#play", "#date"].map((id) => find(id));
+let steps = null;
+let playing = null;
+
+export const isPlaying = () => playing !== null;
+
+export function fieldSteps(view, { clock }) {
+  const period = periodOf(view.time);
+  const [first, last] = [clock.first, clock.latest].map((instant) => clock.numberOf(clock.timeAt(period, instant)));
+  const current = view.time ? clock.numberOf(view.time) : last;
+  const startOf = (number) => clock.span(clock.timeOf(period, number))[0];
+  const startsDay = (instant) => clock.timeAt("day", instant) !== clock.timeAt("day", instant - HOUR_MS);
+  return {
+    first,
+    last,
+    current,
+    page: PAGES[period],
+    // Each day, month or year that the slider passes would start a job.
+    followsDragging: period === "hour",
+    label: (number) => clock.describe(clock.timeOf(period, number)),
+    tick: (number) => startsDay(startOf(number)) && clock.format(startOf(number), TICK_FORMATS[period]),
+    choose: (number) => ({ time: clock.timeOf(period, number) }),
+    calendar: {
+      value: clock.timeAt("day", startOf(current)),
+      min: clock.timeAt("day", clock.first),
+      max: clock.timeAt("day", clock.latest),
+      latest: { time: period === "hour" ? null : clock.settledTimeAt(period, clock.latest) },
+      choose(date) {
+        const sinceMidnight = startOf(current) - clock.span(this.value)[0];
+        return { time: clock.timeAt(period, Math.min(clock.span(date)[0] + sinceMidnight, clock.latest)) };
+      },
+    },
+  };
+}
+
+/** The first and last step on the slider. Pages are counted back from the newest step. */
+export function pageOf({ first, last, current, page }) {
+  const end = last - page * Math.floor((last - Math.max(first, Math.min(current, last))) / page);
+  return [Math.max(first, end - page + 1), end];
+}
+
+/** `change` resolves, once the new view is drawn, to whether it could be. */
+export function showTimeline(shown, change) {
+  steps = shown;
+  find("#timeline").inert = !steps;
+  if (!steps) return;
+  const [min, max] = pageOf(steps);
+  Object.assign(slider, { min, max, value: steps.current });
+  showLabel(steps.current);
+  showTicks(min, max);
+
+  function stopAt(chosen) {
+    pause();
+    change(chosen);
+  }
+  showCalendar(steps.calendar, stopAt);
+  const goTo = (number) => stopAt(steps.choose(Math.max(steps.first, Math.min(number, steps.last))));
+  slider.oninput = () => (steps.followsDragging ? goTo(slider.valueAsNumber) : showLabel(slider.valueAsNumber));
+  slider.onchange = () => goTo(slider.valueAsNumber);
+  slider.onkeydown = (event) => {
+    const beyond = steps.current + ({ ArrowLeft: -1, ArrowRight: 1 }[event.key] ?? 0);
+    if (beyond >= min && beyond <= max) return;
+    event.preventDefault();
+    goTo(beyond);
+  };
+  Object.assign(find("#earlier"), {
+    onclick: () => goTo(steps.current - 1),
+    ariaDisabled: steps.current <= steps.first,
+  });
+  Object.assign(find("#later"), { onclick: () => goTo(steps.current + 1), ariaDisabled: steps.current >= steps.last });
+  playButton.onclick = () => (playing ? stopAt({}) : play(change));
+}
+
+export function pause() {
+  playing = null;
+  playButton.ariaLabel = "Play";
+}
+
+async function play(change) {
+  const run = (playing = Symbol());
+  playButton.ariaLabel = "Pause";
+  let number = steps.current < steps.last ? Math.max(steps.first, steps.current + 1) : pageOf(steps)[0];
+  while (playing === run) {
+    if (number >= steps.last) pause();
+    const [drawn] = await Promise.all([change(steps.choose(number)), sleep(FRAME_MS)]);
+    if (playing === run && (drawn === false || !steps)) return pause();
+    number = steps?.current + 1;
+  }
+}
+
+function showLabel(number) {
+  find("#step-label").value = slider.ariaValueText = steps.label(number);
+}
+
+function showTicks(min, max) {
+  const ticks = find("#ticks");
+  const numbers = Array.from({ length: max - min + 1 }, (_, offset) => min + offset).filter(steps.tick);
+  const every = Math.ceil((numbers.length * TICK_WIDTH_PX) / Math.max(ticks.clientWidth, TICK_WIDTH_PX));
+  const tick = (number) => {
+    const left = `${(100 * (number - min)) / (max - min || 1)}%`;
+    return element("span", { style: { left } }, steps.tick(number));
+  };
+  fill(ticks, numbers.filter((_, index) => index % every === 0).map(tick));
+}
+
+function showCalendar(calendar, change) {
+  find("#jump").hidden = !calendar;
+  if (!calendar) return;
+  // Setting any of these would interrupt the typing of a date.
+  if (dateInput !== document.activeElement) {
+    Object.assign(dateInput, { min: calendar.min, max: calendar.max, value: calendar.value });
+  }
+  dateInput.onchange = () =>
+    dateInput.validity.valid && isTime(dateInput.value) && change(calendar.choose(dateInput.value));
+  find("#latest").onclick = () => change(calendar.latest);
+}
