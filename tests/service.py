@@ -1,5 +1,6 @@
 """A real `airgrid serve` for tests and benchmarks."""
 
+import json
 import os
 import signal
 import subprocess
@@ -17,7 +18,7 @@ ADMIN_KEY = "the-admin-key-of-the-tests"
 AIRGRID = [sys.executable, "-m", "app.cli.main"]
 
 
-def eventually(check, seconds=60, what="the condition"):
+def eventually(check, seconds=60, what="the condition", pause_s=0.1):
     """The first truthy value of `check()`. The service may be unreachable meanwhile."""
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
@@ -26,7 +27,7 @@ def eventually(check, seconds=60, what="the condition"):
                 return value
         except httpx.TransportError:
             pass
-        time.sleep(0.1)
+        time.sleep(pause_s)
     raise AssertionError(f"{what} did not come about within {seconds} s")
 
 
@@ -112,6 +113,13 @@ class Service:
 
     def logs(self):
         return "".join(log.read_text() for log in sorted((self.home / "logs").glob("*.log")))
+
+    def pid_of(self, part):
+        """Of "gateway", "worker-maps", "scheduler", "postgres" or "redis"."""
+        return json.loads((self.home / "processes.json").read_text())[part][0]
+
+    def part(self, name):
+        return psutil.Process(self.pid_of(name))
 
     def processes(self):
         return psutil.Process(self.process.pid).children(recursive=True)

@@ -4,6 +4,9 @@ import math
 import random
 from datetime import UTC, datetime, timedelta
 
+import numpy as np
+import polars as pl
+
 START = datetime(2024, 1, 8, tzinfo=UTC)
 BOUNDARY = {
     "type": "Polygon",
@@ -44,3 +47,15 @@ def create(api, name, hours=range(96), **region):
     if hours:
         assert api.post(f"{path}/readings", json=readings(hours)).json()["rejected"] == 0
     return path
+
+
+def layer(response, name):
+    """A layer of a GeoJSON answer, cell by cell."""
+    assert response.status_code == 200, response.text
+    return np.array([feature["properties"][name] for feature in response.json()["features"]], float)
+
+
+def series(api, path, first, end, **where):
+    response = api.get(f"{path}/series.csv", params={"start": time(first), "end": time(end), **where})
+    assert response.status_code == 200, response.text
+    return pl.read_csv(response.content)

@@ -71,7 +71,9 @@ def _give_up_or_retry(job: Job, error: Exception) -> str:
         reason = error
     else:
         log.error("job crashed", exc_info=error, extra={"job": job.id})
-        crash = "ran out of memory" if isinstance(error, MemoryError) else f"crashed ({type(error).__name__})"
+        # torch reports a failed allocation as a RuntimeError.
+        starved = isinstance(error, MemoryError) or (isinstance(error, RuntimeError) and "memory" in str(error))
+        crash = "ran out of memory" if starved else f"crashed ({type(error).__name__})"
         reason = database.explain(error) or AirgridError(f"The job {crash}. The worker's log has the details.")
     outage = reason is not error and isinstance(reason, Unavailable)
     with database.transaction() as db:

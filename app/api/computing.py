@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any, Literal
 from uuid import UUID
 
-from cachetools import LRUCache
+from cachetools import TTLCache
 from fastapi import Request, Response
 from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
@@ -26,7 +26,8 @@ from app.store.runs import Run
 
 DEFAULT_WAIT_S = 30
 
-_fresh: LRUCache[tuple[str, int], Run] = LRUCache(8192)
+# Entries expire because retention may drop a run without a new revision.
+_fresh: TTLCache[tuple[str, int], Run] = TTLCache(8192, ttl=10)
 
 
 class JobStatus(BaseModel):

@@ -65,9 +65,10 @@ async def _answer(_: Request, error: Exception) -> Response:
             return problem(error.status_code, error.detail, error.headers)
         case ClientDisconnect():
             return problem(400, "The request's body was cut short. Nothing was stored.")
+    if meaning := database.explain(error):
+        log.warning("The database refused: %s", error)
+        return await _answer(_, meaning)
     log.error("request failed", exc_info=error)
     if isinstance(error, OSError):
         return problem(503, f"The server could not use its disk or network: {error.strerror}. Nothing was stored.")
-    if meaning := database.explain(error):
-        return await _answer(_, meaning)
     return problem(500, "The server failed. Its log has the details.")

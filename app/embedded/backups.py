@@ -2,7 +2,8 @@
 
 import os
 import subprocess
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from app.embedded import programs, server
@@ -39,13 +40,14 @@ def restore(settings: Settings, source: Path) -> None:
             schema.analyze(db)
 
 
-def _database(settings: Settings) -> ExitStack:
+@contextmanager
+def _database(settings: Settings) -> Iterator[None]:
     """Starts the embedded database for the length of the block, unless a server has it running."""
-    running = ExitStack()
-    if not settings.database_url:
-        with suppress(Conflict):
-            running.enter_context(server.storage(settings))
-    return running
+    with ExitStack() as running:
+        if not settings.database_url:
+            with suppress(Conflict):
+                server.start_storage(settings, running.enter_context(server.supervising(settings)))
+        yield
 
 
 def _run(settings: Settings, program: str, *arguments: str) -> None:

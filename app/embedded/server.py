@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 import httpx
@@ -20,7 +20,9 @@ from app.settings import Settings
 from app.store import database, schema, workers
 from app.store.recipes import Queue
 
-START_WAIT_S = 120
+START_WAIT_S = 600  # the database may have a crash to recover from
+EXTERNAL_WAIT_S = 15
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 # -P keeps a folder named `app` or `models` in the working directory from shadowing ours.
 AIRGRID = (sys.executable, "-P", "-m", "app.cli.main")
 
@@ -49,35 +51,43 @@ class Server:
 
 
 @contextmanager
-def storage(settings: Settings) -> Iterator[Supervisor]:
-    """Takes the data folder and has the database and the broker answering."""
-    with ExitStack() as cleanup:
-        cleanup.enter_context(_sole_use(settings))
+def supervising(settings: Settings) -> Iterator[Supervisor]:
+    """Takes the data folder, and stops all that was started on it when the block ends."""
+    with _sole_use(settings):
         supervisor = Supervisor(settings.home)
-        cleanup.callback(services.remove_sockets_folder, settings)
-        cleanup.callback(supervisor.stop, last=["postgres", "redis"])
-        cleanup.callback(_ignore_signals)
-        if not (settings.database_url and settings.broker_url):
-            folder = programs.ensure(settings.cache)
-            services.make_sockets_folder(settings)
-            if not settings.broker_url:
-                supervisor.start(services.redis(folder, settings))
-            if not settings.database_url:
-                supervisor.start(services.postgres(folder, settings))
-        _await(supervisor, _database_answers, "The database", 15 if settings.database_url else START_WAIT_S)
-        _await(supervisor, workers.broker_answers, "The broker (check AIRGRID_BROKER_URL)", 15)
-        yield supervisor
+        try:
+            yield supervisor
+        finally:
+            # A second Ctrl-C must not cut the stopping short.
+            for stop in STOP_SIGNALS:
+                signal.signal(stop, signal.SIG_IGN)
+            supervisor.stop(last=["postgres", "redis"])
+            services.remove_sockets_folder(settings)
+
+
+def start_storage(settings: Settings, supervisor: Supervisor) -> None:
+    """Returns once the database and the broker answer."""
+    if not (settings.database_url and settings.broker_url):
+        folder = programs.ensure(settings.cache)
+        services.make_sockets_folder(settings)
+        if not settings.broker_url:
+            supervisor.start(services.redis(folder, settings))
+        if not settings.database_url:
+            supervisor.start(services.postgres(folder, settings))
+    _await(supervisor, _database_answers, "The database", EXTERNAL_WAIT_S if settings.database_url else START_WAIT_S)
+    _await(supervisor, workers.broker_answers, "The broker (check AIRGRID_BROKER_URL)", EXTERNAL_WAIT_S)
 
 
 @contextmanager
 def serving(settings: Settings, host: str, port: int) -> Iterator[Server]:
     """Everything runs for the length of the block, which SIGINT or SIGTERM ends."""
-    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for stop in STOP_SIGNALS:
         if stop != signal.SIGHUP or signal.getsignal(stop) != signal.SIG_IGN:  # as under nohup
             signal.signal(stop, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), storage(settings) as supervisor:
+    with suppress(KeyboardInterrupt), supervising(settings) as supervisor:
         port = _free_port(host, port)
-        with database.transaction() as db:
+        start_storage(settings, supervisor)
+        with database.explained(), database.transaction() as db:
             schema.migrate(db)
         database.engine().dispose()
         settings.admin_secret()
@@ -112,12 +122,6 @@ def _sole_use(settings: Settings) -> Iterator[None]:
             yield
         finally:
             settings.url_file.unlink(missing_ok=True)
-
-
-def _ignore_signals() -> None:
-    """A second Ctrl-C must not cut the stopping short."""
-    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(stop, signal.SIG_IGN)
 
 
 def _free_port(host: str, port: int) -> int:

@@ -42,7 +42,3 @@ def of(db: Db, region: Region) -> Surroundings:
     if key not in _kept:
         _kept[key] = Surroundings(region, layers.load_all(db, region.id))
     return _kept[key]
-
-
-def some(places: Places, which: slice | NDArray[np.integer]) -> Places:
-    return Places(places.xy_m[which], places.buffers[which], places.proximity[which], places.size_m)

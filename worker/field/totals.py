@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from models.field.inputs import Places
-from worker.field import surroundings
+from models.field.windows import some_places
 from worker.field.mapper import Mapper, Stretch
 
 Draws = NDArray[np.float32]
@@ -55,12 +55,12 @@ def over(
 
     def of_areas(weights: sparse.csc_array) -> tuple[Sampler, int]:
         def sampler(stretch: Stretch) -> Draws:
-            drawn = ((weights[:, c].toarray(), stretch.samples(surroundings.some(cells, c), samples)) for c in chunks)
+            drawn = ((weights[:, c].toarray(), stretch.samples(some_places(cells, c), samples)) for c in chunks)
             return sum((weight @ values for weight, values in drawn), np.zeros((), np.float32))
 
         return sampler, weights.shape[0]
 
-    groups = [of_cells(surroundings.some(cells, chunk)) for chunk in chunks] if shares is None else [of_areas(shares)]
+    groups = [of_cells(some_places(cells, chunk)) for chunk in chunks] if shares is None else [of_areas(shares)]
     lead_h = OZONE_MEAN_H - 1 if "o3" in daily_thresholds else 0
     found = []
     for index, (sampler, units) in enumerate(groups):

@@ -83,7 +83,7 @@ def _parts(work: Work, layers: Arrays) -> dict[str, Arrays]:
 
 def _details(work: Work, totals: Totals, layers: Arrays) -> Mapping[str, Any]:
     by_pollutant = {
-        name: dict(zip(work.region.pollutants, getattr(totals, name).tolist(), strict=True))
+        f"counted_{name}": dict(zip(work.region.pollutants, getattr(totals, name).tolist(), strict=True))
         for name in ("hours", "days")
     }
     return {"layers": list(layers), **by_pollutant}

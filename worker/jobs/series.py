@@ -3,7 +3,7 @@
 import numpy as np
 
 from app.errors import NotFound
-from worker.field import surroundings
+from models.field.windows import some_places
 from worker.field.mapper import Mapper
 from worker.work import Outcome, Work
 
@@ -16,7 +16,7 @@ def run(work: Work) -> Outcome:
         layers = mapper.summaries(work.hours, places)
     elif station in stations.ids:
         index = np.array([stations.ids.index(station)])
-        layers = mapper.summaries(work.hours, surroundings.some(stations.places, index), index)
+        layers = mapper.summaries(work.hours, some_places(stations.places, index), index)
     else:
         raise NotFound(f"Station {station!r} was deleted, or is too far from the region.")
     return mapper.result(work.hours, {"series": layers}, layers=list(layers))

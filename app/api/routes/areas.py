@@ -5,11 +5,12 @@ from typing import Annotated
 
 import orjson
 import shapely
-from fastapi import APIRouter, Depends, Path, Response
+from fastapi import APIRouter, Path, Response
 
 from app.api import answers, computing, current, products
 from app.api.access import NAME_PATTERN, Reader
 from app.api.calls import transact
+from app.api.map_parameters import OptionsQuery
 from app.clock import rfc3339
 from app.errors import Unavailable
 from app.geo import areas
@@ -32,7 +33,7 @@ async def means_over_areas(
     view: Reader,
     layer: Annotated[str, Path(pattern=NAME_PATTERN, description="A layer of polygons.", examples=["districts"])],
     time: current.Time,
-    options: Annotated[products.Options, Depends()],
+    options: OptionsQuery,
 ) -> Response:
     """Each polygon with its own properties and its mean, weighted by population where the region has such a layer."""
     period = await current.period_of(view, time)
