@@ -4,6 +4,8 @@ name: airgrid
 x-environment: &environment
   AIRGRID_DATABASE_URL: postgresql://airgrid:${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD}@postgis/airgrid
   AIRGRID_BROKER_URL: redis://:${REDIS_PASSWORD:?set REDIS_PASSWORD}@redis/0
+  AIRGRID_OPENAQ_KEY: ${AIRGRID_OPENAQ_KEY:-}
+  AIRGRID_CONTACT: ${AIRGRID_CONTACT:-}
 
 x-airgrid: &airgrid
   build:

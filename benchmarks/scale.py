@@ -195,7 +195,7 @@ def regions(service: Service) -> None:
 
 def workers(service: Service) -> None:
     """Each worker has one process of one thread, and knows only the two URLs."""
-    path, table = recent(service, "augsburg", "workers")
+    path, _ = recent(service, "augsburg", "workers")
     train(service, path)
     upload(service, f"{path}/readings", pl.read_parquet(folder("augsburg") / "readings.parquet"))
     own = service.part("worker-background")

@@ -71,8 +71,8 @@ def test_a_job_that_always_kills_its_worker_fails_with_a_reason(victim, name):
     path = town.create(victim.api, name)
     accepted = start_map(victim, path)
     job_id = accepted.json()["id"]
+    state = "SELECT 1 FROM jobs WHERE id = %s AND attempts = %s"
     for attempt in (1, 2, 3):
-        state = "SELECT 1 FROM jobs WHERE id = %s AND attempts = %s"
         eventually(lambda attempt=attempt: victim.sql(state, job_id, attempt), pause_s=0.002)
         for child in victim.part("worker-maps").children():
             child.send_signal(signal.SIGKILL)
