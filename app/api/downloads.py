@@ -1,5 +1,6 @@
 """Answering with a file: revalidation, HEAD, byte ranges and compression."""
 
+import asyncio
 import re
 from collections.abc import Callable, Hashable
 from typing import Any
@@ -18,6 +19,8 @@ Responses = dict[int | str, dict[str, Any]]
 
 # GDAL reads one file in many requests.
 _bodies: LRUCache[Hashable, bytes] = LRUCache(KEPT_BYTES, getsizeof=lambda body: 1024 + len(body))
+# To hold around a download that may take a gigabyte to make.
+large = asyncio.Semaphore(2)
 
 
 def documented(media_type: str, description: str) -> Responses:

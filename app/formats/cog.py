@@ -1,5 +1,6 @@
 """Layers as a Cloud Optimized GeoTIFF."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -43,7 +44,7 @@ def write(grid: Grid, bands: Sequence[Band], tags: Mapping[str, str]) -> bytes:
             nodata=np.nan,
             compress="deflate",
             level=1,
-            blocksize=128 if max(rows, columns) <= 128 else 256,
+            blocksize=min(256, 16 * math.ceil(max(rows, columns) / 16)),  # Compressing padding takes time too.
             overview_resampling="nearest" if has_classes else "average",
         ) as raster:
             raster.write(cells.to_raster(grid, np.stack([band.values for band in bands])))

@@ -31,7 +31,7 @@ OSM_TABLES = (
         ["building", "landuse", "natural", "leisure"],
     ),
 )
-FORMATS = "GeoJSON, a GeoPackage, a zipped Shapefile or an .osm.pbf"
+FORMATS = "GeoJSON, a GeoPackage, a zipped Shapefile or an OpenStreetMap extract"
 
 Bounds = tuple[float, float, float, float]
 
@@ -53,15 +53,16 @@ def tables(path: Path, scratch: Path, near: Bounds) -> Iterator[Table]:
     if start.startswith(b"SQLite format 3\0"):
         yield from _gdal_tables(_linked(path, scratch / "layer.gpkg"), near)
     elif start[4:15] == b"\n\tOSMHeader":
-        extract = _linked(path, scratch / "layer.osm.pbf")
-        for name, where, columns in OSM_TABLES:
-            yield _gdal_table(extract, name, near, where=where, columns=columns)
+        yield from _osm_tables(_linked(path, scratch / "layer.osm.pbf"), near)
     elif start.startswith(b"PK"):
         for name, shapefile in _unpack_shapefiles(path, scratch):
             for table in _gdal_tables(shapefile, near):
                 yield Table(name, table.geometries, table.columns)
     elif start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
         yield _geojson_table(path)
+    elif b"<osm " in start:
+        # GDAL's faster index needs the nodes in order, which Overpass and editors do not promise.
+        yield from _osm_tables(_linked(path, scratch / "layer.osm"), near, USE_CUSTOM_INDEXING="NO")
     else:
         raise BadInput(f"The file is not {FORMATS}.")
 
@@ -95,6 +96,11 @@ def _unpack_shapefiles(path: Path, scratch: Path) -> Iterator[tuple[str, Path]]:
 def _check_table_count(count: int) -> None:
     if count > TABLES:
         raise TooLarge(f"The file holds {count} tables and the limit is {TABLES}: send only those that matter.")
+
+
+def _osm_tables(path: Path, near: Bounds, **open_options: Any) -> Iterator[Table]:
+    for name, where, columns in OSM_TABLES:
+        yield _gdal_table(path, name, near, where=where, columns=columns, **open_options)
 
 
 def _gdal_tables(path: Path, near: Bounds) -> Iterator[Table]:

@@ -4,6 +4,7 @@ There GDAL has only the drivers we need, so that a file cannot point it at other
 crashes a parser or unpacks without end costs the gateway nothing.
 """
 
+import logging
 import os
 import resource
 import subprocess
@@ -27,6 +28,8 @@ TIME_S = 900
 BLOB_BYTES = 900 * 2**20
 LENGTH_KM = 2_000_000
 EXIT_CODES = {BadInput: 65, TooLarge: 66}
+
+log = logging.getLogger(__name__)
 
 
 def read(name: str, path: Path, boundary: shapely.Geometry) -> layers.Layer:
@@ -54,6 +57,9 @@ def convert(name: str, path: Path, boundary: shapely.Geometry) -> bytes:
         for kind, code in EXIT_CODES.items():
             if child.returncode == code:
                 raise kind(child.stdout.decode())
+        log.warning(
+            "layer unreadable", extra={"code": child.returncode, "cause": child.stderr[-2000:].decode(errors="replace")}
+        )
         raise BadInput(f"The file is damaged, or is not {layer_files.FORMATS}.")
     return child.stdout
 

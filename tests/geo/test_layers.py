@@ -101,6 +101,17 @@ def test_an_openstreetmap_extract_gives_roads_land_use_and_buildings():
     assert {"major", "local"} <= set(layers.find([layer], "roads").properties["class"])
 
 
+def test_openstreetmap_xml_is_read_whatever_the_order_of_its_nodes(tmp_path):
+    nodes = {9: (10.85, 48.31), 3: (10.86, 48.31), 5: (10.86, 48.32)}
+    ways = {'k="highway" v="primary"': [9, 3], 'k="leisure" v="park"': [9, 3, 5, 9]}
+    elements = [f'<node id="{node}" lon="{lon}" lat="{lat}"/>' for node, (lon, lat) in nodes.items()]
+    for number, (tag, members) in enumerate(ways.items(), 1):
+        elements += [f'<way id="{number}">', *(f'<nd ref="{node}"/>' for node in members), f"<tag {tag}/></way>"]
+    (tmp_path / "upload").write_text(f'<?xml version="1.0"?><osm version="0.6">{"".join(elements)}</osm>')
+    for name, classes in (("osm", [["major"], ["green"]]), ("osm_land_use", [["green"]])):
+        assert [part.properties["class"] for part in upload(name, tmp_path / "upload").parts] == classes
+
+
 def collection(geometry, **members):
     feature = {"type": "Feature", "geometry": shapely.geometry.mapping(geometry), "properties": None}
     return json.dumps({"type": "FeatureCollection", "features": [feature], **members}).encode()

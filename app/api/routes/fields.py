@@ -1,5 +1,6 @@
 """Fields as files: GeoJSON, COG and NetCDF."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Annotated
 
@@ -103,8 +104,7 @@ async def period_as_netcdf(view: Reader, start: Start, end: End, layers: LayerNa
     netcdf.check_size(view.region.grid, len(hours) * len(names))
     fields = await current.hourly_fields(view, hours)
     headers = answers.joined_headers(view, [field.provenance for field in fields], [field.start for field in fields])
-    headers |= _attachment(f"{view.region.name}.nc")
-    return await downloads.download(view.request, headers, netcdf.MEDIA_TYPE, lambda: netcdf.from_fields(fields, names))
+    return await _netcdf(view, "fields", headers, lambda: netcdf.from_fields(fields, names))
 
 
 @router.get("/samples.nc", responses=NETCDF | computing.MAY_WAIT)
@@ -127,13 +127,14 @@ async def samples_as_netcdf(
         starts = [region.clock.start_of(hour) for hour in hours]
         return netcdf.from_samples(region.grid, starts, drawn.layers, metadata.of_provenance(drawn.provenance))
 
-    headers = answers.run_headers(view, drawn.provenance) | _attachment(f"{region.name}-samples.nc")
-    return await downloads.download(view.request, headers, netcdf.MEDIA_TYPE, render)
+    return await _netcdf(view, "samples", answers.run_headers(view, drawn.provenance), render)
 
 
 def _hours(view: View, start: str, end: str) -> range:
     return view.region.clock.hours_between(parse_instant(start, "start"), parse_instant(end, "end"))
 
 
-def _attachment(name: str) -> dict[str, str]:
-    return {"Content-Disposition": f'attachment; filename="{name}"'}
+async def _netcdf(view: View, name: str, headers: dict[str, str], render: Callable[[], bytes]) -> Response:
+    headers = headers | {"Content-Disposition": f'attachment; filename="{view.region.name}-{name}.nc"'}
+    async with downloads.large:
+        return await downloads.download(view.request, headers, netcdf.MEDIA_TYPE, render)

@@ -1,6 +1,7 @@
 """Layers: the geodata of a region."""
 
 import zlib
+from collections.abc import Callable
 from pathlib import Path as FilePath
 from typing import Annotated, Literal
 
@@ -85,7 +86,7 @@ async def layer_as_geojson(view: Reader, name: Name, tolerance_m: Tolerance = 5)
         with database.transaction() as db:
             return geojson.from_features(layers.get(db, view.region.id, name).parts, tolerance_m)
 
-    return await downloads.download(view.request, await _headers(view), geojson.MEDIA_TYPE, render, compress=True)
+    return await _download(view, render)
 
 
 @router.get(
@@ -106,7 +107,7 @@ async def theme_as_geojson(
             features = find(layers.load_all(db, view.region.id), theme)
         return geojson.from_features([features] if features else [], tolerance_m)
 
-    return await downloads.download(view.request, await _headers(view), geojson.MEDIA_TYPE, render, compress=True)
+    return await _download(view, render)
 
 
 @router.get("/layers/{name}")
@@ -129,9 +130,11 @@ def _store(view: View, name: str, path: FilePath) -> Stored:
     return Stored.model_validate({**dict(LayerOut.of(layer)), outcome: layer.features, "rejected": layer.unreadable})
 
 
-async def _headers(view: View) -> dict[str, str]:
+async def _download(view: View, render: Callable[[], bytes]) -> Response:
     entries = await transact(layers.listed, view.region.id)
-    return {
+    headers = {
         "ETag": f'"{view.region.id}-{zlib.crc32(repr(entries).encode()):x}"',
         "Cache-Control": f"{'public' if view.region.public else 'private'}, no-cache",
     }
+    async with downloads.large:
+        return await downloads.download(view.request, headers, geojson.MEDIA_TYPE, render, compress=True)
