@@ -1,6 +1,7 @@
 """STGPD: the posterior of a region's air, from its stations. `docs/field-model.md` explains the method."""
 
 from models.field.diagnosis import SensorHealth, health
+from models.field.evaluation import Evaluation, TooLittleData, evaluate
 from models.field.marginals import Posterior
 from models.field.model import FieldModel, fit_prior
 from models.field.serving import posterior, sample
@@ -13,10 +14,13 @@ __all__ = [
     "BEFORE_H",
     "WINDOW_H",
     "Comparison",
+    "Evaluation",
     "FieldModel",
     "Posterior",
     "SensorHealth",
+    "TooLittleData",
     "compare",
+    "evaluate",
     "fit_prior",
     "health",
     "posterior",

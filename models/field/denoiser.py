@@ -51,13 +51,14 @@ class Denoiser(nn.Module):
 
 
 def fit(residuals: list[Tensor], generator: torch.Generator) -> Denoiser:
-    """Flow matching. The target is averaged over every clean value that could have led to x, which takes out its noise."""
+    """Flow matching. The target is the mean over every clean value that could have led to x, so it has no noise."""
     levels = (torch.arange(ATOMS) + 0.5) / ATOMS
     normal = torch.special.ndtri(levels)
     atoms = normal.repeat(len(residuals), 1)
     for row, values in zip(atoms, residuals, strict=True):
         if len(values):
-            row.lerp_(values.cpu().quantile(levels), len(values) / (len(values) + GAUSSIAN_WEIGHT))
+            # The median stays where the network put it.
+            row.lerp_((values - values.median()).cpu().quantile(levels), len(values) / (len(values) + GAUSSIAN_WEIGHT))
 
     denoiser = Denoiser(len(residuals))
     optimiser = torch.optim.Adam(denoiser.parameters())

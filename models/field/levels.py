@@ -19,8 +19,8 @@ KERB_PROXIMITY = 0.45
 KERB_SHARE = 0.25
 # Before the stations speak, the radius that matters is thought to be one or two kilometres.
 RADIUS_LOG_PRIOR = -0.5 * ((np.arange(RADII) - 11) / 5) ** 2
-# The prior spread of each coefficient for NO2, in the order of `descriptor_vectors`. Only urbanity has a prior mean, so a road
-# shows on the map only as far as the stations support it.
+# The prior spread of each coefficient for NO2, in the order of `descriptor_vectors`. Only urbanity has a prior mean,
+# so a road shows on the map only as far as the stations support it.
 COEFFICIENT_SPREADS = (0.30, 0.08, 0.10, 0.10, 0.10, 0.15, 0.15)
 KERB, URBANITY = 0, 1
 # What urbanity adds to the ranges' variances where no layer describes it.

@@ -8,8 +8,8 @@ from torch import Tensor
 
 from models.field import fitting
 from models.field.blocks import Block
-from models.field.inputs import History
 from models.field.covariates import Scaling
+from models.field.inputs import History
 from models.field.learned import Learned, Networks
 from models.field.paper import Paper, PaperNetwork
 from models.field.prior import Pollutants, Prior, Sites

@@ -1,4 +1,4 @@
-"""The graph-recurrent network, which corrects the prior's mean and scale once per window. Untrained, it changes nothing.
+"""The graph-recurrent network, which corrects the prior's mean and scale once per window. It starts at zero.
 
 Its recurrent part runs on the stations. A place listens to the stations through a head that cannot tell which stations
 they are, so it cannot learn the few places that it is trained on by heart.

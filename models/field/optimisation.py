@@ -22,7 +22,7 @@ def minimise(
 ) -> None:
     """Leaves the network with the best running average of its weights, which may be those it came with."""
     optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=decay, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, steps, pct_start=0.1, cycle_momentum=False)
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: min(10 * (step + 1), steps - step) / steps)
     weights = [parameter.data for parameter in network.parameters()]
     average = deepcopy(weights)
 

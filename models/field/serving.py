@@ -30,7 +30,7 @@ def posterior(
     seed: int = 0,
     stations: NDArray[np.integer] | None = None,
 ) -> Posterior:
-    """`stations` says for each place which of the window's stations it is, or -1. Only the `paper` preset uses the seed."""
+    """`stations` is each place's index among the window's stations, or -1. Only the `paper` preset uses the seed."""
     return Posterior(*describe(model, window, places, hours, seed, stations, lambda each: each.summary()))
 
 

@@ -1,0 +1,200 @@
+"""The field model's accuracy and calibration on real cities, beside its peers, through the code that the service runs.
+
+AIRGRID_TEST_DATA=... python -m benchmarks.field_accuracy [augsburg madrid berlin aqi36 stress paper brits]
+"""
+
+import argparse
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from benchmarks import cities, field_peers
+from benchmarks.cities import hour_of
+from models import device, scores
+from models.field import FieldModel, baselines, fit_prior, protocols, sample, train, windows
+from models.field.inputs import History
+from models.field.protocols import Outcomes, Predictor, Trial
+
+DEVICE = device.choose()
+MADRID_4 = ("28079008", "28079038", "28079018", "28079047")
+BERLIN_EFFORT = 0.2
+UNTRAINED_H = 8 * 7 * 24
+DAILY_SAMPLES = 200
+DAILY_PM10_LIMIT = 45
+
+
+def trained(history: History, preset: str = "default", effort: float = 1.0) -> FieldModel:
+    start = time.process_time()
+    model = train(history, DEVICE, lambda _: None, preset, effort=effort)
+    if effort == 1:
+        print(f"Trained the {preset} preset in {time.process_time() - start:.0f} s of CPU.")
+    return model
+
+
+def predictors(training: History, model: FieldModel) -> dict[str, Predictor]:
+    """The peers, the untrained map from the last eight weeks, and the trained model stage by stage."""
+    assert model.learned
+    end = windows.end_hour(training)
+    return {
+        "IDW": baselines.idw,
+        "kriging": baselines.ordinary_kriging(training),
+        "untrained": protocols.served_by(fit_prior(windows.between(training, end - UNTRAINED_H, end), DEVICE)),
+        "prior": protocols.served_by(replace(model, learned=None)),
+        "+ network": protocols.served_by(replace(model, learned=replace(model.learned, steps=0))),
+        "+ denoiser": protocols.served_by(model),
+    }
+
+
+def report(title: str, pollutants: tuple[str, ...], results: dict[str, Outcomes]) -> None:
+    print(f"\n{title}, {' / '.join(pollutants)}\n| Method | MAE | RMSE | R² | CRPS | 90 % coverage |\n{'|---' * 6}|")
+    for name, outcomes in results.items():
+        each = [outcomes.where(outcomes.pollutant == p).score() for p in range(len(pollutants))]
+        cells = [" / ".join(f"{getattr(one, key):.2f}" for one in each) for key in ("mae", "rmse", "r2", "crps")]
+        coverage = " / ".join(f"{100 * one.coverage:.1f}" for one in each if one.coverage is not None)
+        print(f"| {name} | {' | '.join(cells)} | {coverage} |", flush=True)
+
+
+def run_all(methods: dict[str, Predictor], trials: Iterable[Trial]) -> dict[str, Outcomes]:
+    trials = list(trials)
+    return {name: protocols.run(predictor, trials) for name, predictor in methods.items()}
+
+
+def nowcast_all(methods: dict[str, Predictor], trials: Iterable[Trial]) -> dict[str, Outcomes]:
+    some = {name: methods[name] for name in ("IDW", "prior", "+ denoiser")}
+    return run_all(some, (nowcast for trial in trials for nowcast in protocols.nowcasts(trial)))
+
+
+def split(history: History, test_start: str) -> tuple[History, History]:
+    start = hour_of(test_start)
+    end = -(-windows.end_hour(history) // 24) * 24
+    return windows.between(history, history.first_hour, start), protocols.period(history, start, end)
+
+
+def each_station(history: History) -> np.ndarray:
+    return np.arange(len(history.stations.ids))[:, None]
+
+
+def augsburg() -> None:
+    training, test = split(cities.load("augsburg").history, "2020-01-01")
+    methods = predictors(training, trained(training))
+    outages = [protocols.outage(test, station) for station in each_station(test)]
+    report("Augsburg, re-mask", test.pollutants, run_all(methods, [protocols.remask(test)]))
+    report("Augsburg, outage", test.pollutants, run_all(methods, outages))
+    report("Augsburg, outage nowcast", test.pollutants, nowcast_all(methods, outages))
+
+
+def madrid() -> None:
+    history = cities.load("madrid").history
+    history = replace(history, pollutants=history.pollutants[:2], readings=history.readings[..., :2])
+    training, test = split(history, "2022-01-01")
+    hidden = np.flatnonzero(~np.isin(history.stations.ids, MADRID_4))
+    training, trial = protocols.without(training, hidden), protocols.unseen(test, hidden)
+    model = trained(training)
+    methods = predictors(training, model)
+    report("Madrid-4, unseen", test.pollutants, run_all(methods, [trial]))
+    report("Madrid-4, unseen nowcast", test.pollutants, nowcast_all(methods, [trial]))
+    daily_means(model, trial)
+
+
+def daily_means(model: FieldModel, trial: Trial) -> None:
+    """Days in UTC with at least 18 readings; the samples are averaged over the same hours."""
+    measured = np.isfinite(trial.truth).reshape(-1, 24, *trial.truth.shape[1:])
+    whole = measured.sum(1) >= 18
+
+    def daily(series: np.ndarray) -> np.ndarray:
+        days = np.nan_to_num(series).reshape(-1, *measured.shape)
+        return (days * measured).sum(2) / np.maximum(measured.sum(1), 1)
+
+    truth, idw = daily(trial.truth)[0], daily(baselines.idw(trial))[0]
+    drawn = daily(sample(model, trial.visible, trial.places, trial.hours, DAILY_SAMPLES, seed=0))
+    low, high = np.quantile(drawn, [0.05, 0.95], axis=0)
+    for p, name in enumerate(trial.visible.pollutants):
+        covered = scores.coverage(*(x[..., p][whole[..., p]] for x in (truth, low, high)))
+        print(f"Daily means of {name}: the 90 % interval holds {100 * covered:.1f} %.")
+    happened, ours, theirs = ((x[..., 0] > DAILY_PM10_LIMIT)[..., whole[..., 0]] for x in (truth, drawn, idw))
+    ours_brier, their_brier = scores.brier(happened, ours.mean(0)), scores.brier(happened, theirs.astype(float))
+    print(f"Brier score of daily PM10 above {DAILY_PM10_LIMIT}: {ours_brier:.4f}; IDW {their_brier:.4f}.")
+
+
+def berlin() -> None:
+    training, test = split(cities.load("berlin").history, "2023-09-01")
+    folds, nowcasts = [], []
+    for station in each_station(test):
+        rest, trial = protocols.without(training, station), protocols.unseen(test, station)
+        methods = predictors(rest, trained(rest, effort=BERLIN_EFFORT))
+        folds.append(run_all(methods, [trial]))
+        nowcasts.append(nowcast_all(methods, [trial]))
+    for title, parts in (("Berlin, unseen", folds), ("Berlin, unseen nowcast", nowcasts)):
+        report(title, test.pollutants, {name: Outcomes.join([part[name] for part in parts]) for name in parts[0]})
+
+
+def aqi36() -> None:
+    history, truth = cities.load_aqi36()
+    local_time = (history.first_hour + 8 + np.arange(len(truth))).astype("datetime64[h]")
+    testing = (local_time.astype("datetime64[M]").astype(int) % 3 == 2)[:, None, None]
+    training = replace(history, readings=np.where(testing, np.nan, truth))
+    hours = (history.first_hour - 23, windows.end_hour(history) + 23)
+    whole, visible = (
+        protocols.period(replace(history, readings=x), *hours)
+        for x in (np.where(testing, truth, history.readings), history.readings)
+    )
+    results = run_all(predictors(training, trained(training)), [protocols.hiding(whole, np.isnan(visible.readings))])
+    report("AQI-36", history.pollutants, results)
+    final = results["+ denoiser"]
+    print(f"{len(final.truth):,} targets; normalised CRPS {final.score().crps / np.abs(final.truth).mean():.4f}.")
+
+
+def stress() -> None:
+    """The paper's sections 4.5 and 4.6, on the targets of the Augsburg re-mask test."""
+    training, test = split(cities.load("augsburg").history, "2020-01-01")
+    model, remask = trained(training), protocols.remask(test)
+    methods = {"IDW": baselines.idw, "model": protocols.served_by(model)}
+    trials = {f"{count} stations": protocols.fewer_stations(remask, count) for count in (3, 2, 1)}
+    trials |= {f"{share:.0%} of hours": protocols.fewer_hours(remask, share) for share in (0.5, 0.1, 0.01)}
+    for declared, word in ((True, "declared"), (False, "undeclared")):
+        trials |= {f"noise {noise}, {word}": protocols.noisy(remask, noise, declared) for noise in (5, 10, 20)}
+    results = {f"{case}: {name}": x for case, trial in trials.items() for name, x in run_all(methods, [trial]).items()}
+    assert model.learned
+    for steps in (1, 2, 4, 6, 20):
+        served = protocols.served_by(replace(model, learned=replace(model.learned, steps=steps)))
+        results[f"{steps} denoiser steps"] = protocols.run(served, [remask])
+    report("Augsburg, re-mask under stress", test.pollutants, results)
+
+
+def paper() -> None:
+    """The paper's solvers and kinds of consistency after a short training, on the first four weeks of 2020."""
+    training, test = split(cities.load("augsburg").history, "2020-01-01")
+    model = trained(training, "paper")
+    remask = protocols.remask(protocols.period(test, hour_of("2020-01-01"), hour_of("2020-01-29")))
+    noisy = protocols.noisy(remask, 10, declared=True)
+
+    def run(trial: Trial, **settings: object) -> Outcomes:
+        assert model.paper
+        sampler = replace(model.paper.sampler, **settings)
+        return protocols.run(protocols.served_by(replace(model, paper=replace(model.paper, sampler=sampler))), [trial])
+
+    results = run_all({"IDW": baselines.idw, "prior": protocols.served_by(replace(model, paper=None))}, [remask])
+    for solver, steps in (("dpm++", 10), ("dpm++", 20), ("dpm++", 50), ("ddim", 20), ("ddpm", 20), ("ddpm", 200)):
+        results[f"{solver}, {steps} steps"] = run(remask, solver=solver, steps=steps)
+    for consistency in ("soft", "hard", "naive", "none"):
+        results[consistency] = run(remask, consistency=consistency)
+        results[f"{consistency}, noise 10"] = run(noisy, consistency=consistency)
+    report("Augsburg, re-mask, the paper preset", test.pollutants, results)
+
+
+def brits() -> None:
+    training, test = split(cities.load("augsburg").history, "2020-01-01")
+    report(
+        "Augsburg, re-mask", test.pollutants, run_all({"BRITS": field_peers.brits(training)}, [protocols.remask(test)])
+    )
+
+
+PARTS: dict[str, Callable[[], None]] = {f.__name__: f for f in (augsburg, madrid, berlin, aqi36, stress, paper, brits)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default the four cities")
+    for part in parser.parse_args().parts or list(PARTS)[:4]:
+        PARTS[part]()
