@@ -10,6 +10,7 @@ from fastapi import APIRouter, Request, Response
 
 from app import thresholds
 from app.api import downloads
+from app.api.corridors import DEFAULT_THRESHOLD
 from app.errors import NotFound
 from app.formats.quantities import POLLUTANTS
 from app.formats.scales import PALETTES
@@ -42,6 +43,7 @@ async def page_settings(request: Request) -> dict[str, Any]:
         "pollutants": POLLUTANTS,
         "thresholds": thresholds.NAMED,
         "default_threshold": thresholds.DEFAULT,
+        "forecast_threshold": DEFAULT_THRESHOLD,
         "palettes": list(PALETTES),
     }
 

@@ -17,8 +17,8 @@ const WARNINGS = [
   },
   {
     label: "Untrained model",
-    applies: ({ about }) => about.model === "prior",
-    meaning: "No trained model is in use, so this comes from the statistical prior alone.",
+    applies: ({ about }) => ["prior", "simple"].includes(about.model),
+    meaning: "No trained model is in use, so this comes from simple statistics of the measurements.",
   },
   {
     label: "In-sample",
@@ -37,7 +37,10 @@ export function showCaption(region, view, scene) {
   showHeading(region, scene.title, scene.when + (view.areas ? ", by district" : ""), warnings);
 
   const { made_at: madeAt, stations, readings, model, samples, attribution } = scene.about;
-  const basis = scene.kind === "node" ? "" : ` from ${counted(readings, "reading")} of ${counted(stations, "station")}`;
+  const basis =
+    scene.kind === "node"
+      ? ` from ${counted(readings, "mobile measurement")}`
+      : ` from ${counted(readings, "reading")} of ${counted(stations, "station")}`;
   const credits = [...attribution, settings.basemap_url && settings.basemap_attribution];
   const about = find("#about");
   about.hidden = false;

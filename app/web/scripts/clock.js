@@ -60,6 +60,18 @@ export class Clock {
     return text.replace(/\d{4}-\d\d-\d\dT[\d:]{8}Z/g, (time) => this.format(Date.parse(time), "moment"));
   }
 
+  /** "2024-01-08T08:15", as in an input for a date and time. */
+  wallTime(instant) {
+    return `${this.timeAt("day", instant)}T${this.format(instant, "timeOfDay")}`;
+  }
+
+  /** The reverse. The second correction is for the days on which the clocks change. */
+  instantAt(wallTime) {
+    const wanted = Date.parse(`${wallTime}Z`);
+    const corrected = (instant) => instant + wanted - Date.parse(`${this.wallTime(instant)}Z`);
+    return corrected(corrected(wanted));
+  }
+
   timeAt(period, instant) {
     if (period === "hour") return rfc3339(this.first + Math.floor((instant - this.first) / HOUR_MS) * HOUR_MS);
     return this.format(instant, "digits").split("/").reverse().join("-").slice(0, LENGTHS[period]);

@@ -2,7 +2,7 @@
 
 import { periodOf } from "./clock.js";
 import { element, fill, find } from "./dom.js";
-import { LAYERS, TOPICS, limitOf, limitsFor, thresholdPeriod, usesThreshold } from "./layers.js";
+import { LAYERS, TOPICS, explanationOf, limitOf, limitsFor, thresholdPeriod, usesThreshold } from "./layers.js";
 import { exactConcentration } from "./numbers.js";
 import { settings } from "./settings.js";
 import { layersOffered, numbersIn, withLayer, withPeriod, withPollutant } from "./view.js";
@@ -26,7 +26,7 @@ export function showRegions(regions, chosen, change) {
 }
 
 export function showControls(view, region, change) {
-  const { topic, explanation } = LAYERS[view.layer];
+  const { topic } = LAYERS[view.layer];
   const layers = layersOffered(view);
   const ofTopic = (wanted) => layers.filter((layer) => LAYERS[layer].topic === wanted);
   const forField = (options) => (view.corridor ? [] : options);
@@ -63,10 +63,17 @@ export function showControls(view, region, change) {
   );
   showThreshold(view);
   showColours(view);
-  find("#explanation").textContent = explanation;
+  find("#explanation").textContent = explanationOf(view);
 
   const changes = {
-    corridor: (value) => ({ corridor: value || null, time: null, step: null, point: null, range: null, camera: null }),
+    corridor: (value) => ({
+      corridor: value || null,
+      time: null,
+      threshold: null,
+      point: null,
+      range: null,
+      camera: null,
+    }),
     pollutant: (value) => withPollutant(value, view, region),
     topic: (value) => withLayer(ofTopic(value)[0], view, region),
     layer: (value) => withLayer(value, view, region),

@@ -55,15 +55,22 @@ export async function loadCells(region, view, { about, layer }, waiting) {
 }
 
 function districts(found, { layer, legend }) {
+  const labels = shortened(found.map(({ properties }, index) => nameOf(properties) ?? `District ${index + 1}`));
   const features = found.map(({ geometry, properties }, index) =>
     feature(geometry, {
       ...properties,
-      name: nameOf(properties) ?? `District ${index + 1}`,
+      name: labels[index],
       colour: colourOf(properties[layer], legend),
     }),
   );
   const names = features.map((district) => point(middleOf(district), { name: district.properties.name }));
   return { kind: "district", features, drawing: { shapes: features, names } };
+}
+
+/** Names from a geocoder run on, as in "Old Town, City, State". Their first parts will do if they all differ. */
+function shortened(names) {
+  const firsts = names.map((name) => name.split(",")[0]);
+  return names.length > 1 && new Set(firsts).size === names.length ? firsts : names;
 }
 
 function nameOf(properties) {

@@ -4,7 +4,7 @@ import { element, fill, find, note } from "./dom.js";
 import { middleOf } from "./geometry.js";
 import { isConcentration, limitOf } from "./layers.js";
 import { colourOf, swatch } from "./legend.js";
-import { amount, share } from "./numbers.js";
+import { amount, counted, share } from "./numbers.js";
 import { intervalIn, valueIn } from "./wording.js";
 
 const LIKELIHOODS = [
@@ -13,6 +13,7 @@ const LIKELIHOODS = [
   { label: "Possibly (10 to 50%)", from: 0.1, shade: 0.3 },
   { label: "Unlikely (under 10%)", from: 0, shade: 0.05 },
 ];
+const NAMED_STATIONS = 3;
 const KERB = "A cell is the mean over its area. The kerb of a busy road in it can be higher.";
 
 const section = find("#finding");
@@ -21,13 +22,13 @@ export function hideFinding() {
   section.hidden = true;
 }
 
-/** `pick` chooses a position. */
-export function showFinding(view, scene, pick) {
+/** `above` names the stations that measured more than the limit. `pick` chooses a position. */
+export function showFinding(view, scene, above, pick) {
   const valueOf = ({ properties }) => properties[scene.layer];
   const ranked = scene.features.filter((each) => valueOf(each) !== null).sort((a, b) => valueOf(b) - valueOf(a));
   section.hidden = false;
   if (!ranked.length) return fill(section, headline("There are too few readings of this pollutant for a map."));
-  const summary = { view, scene, ranked, values: ranked.map(valueOf), pick };
+  const summary = { view, scene, ranked, values: ranked.map(valueOf), above, pick };
   if (scene.kind === "district") return fill(section, ...ofDistricts(summary));
   const ofCells = view.layer === "exceedance" ? ofChances : scene.legend.classes ? ofClasses : ofRange;
   const highest = element(
@@ -38,21 +39,38 @@ export function showFinding(view, scene, pick) {
   fill(section, ...ofCells(summary), note(scene.kind === "cell" && `${KERB} `, highest));
 }
 
-function ofChances({ view, scene, values }) {
+function ofChances({ view, scene, values, above }) {
   const from = (least) => values.filter((value) => value >= least).length / values.length;
   const parts = LIKELIHOODS.map(({ label, from: least, shade }, at) => ({
     label,
     colour: colourOf(shade, scene.legend),
     part: from(least) - (at ? from(LIKELIHOODS[at - 1].from) : 0),
   }));
-  return [headline(verdict(view, values, (least) => `${share(from(least))} of the area`)), ...breakdown(parts)];
+  return [
+    headline(
+      verdict(
+        view,
+        scene.kind,
+        values,
+        (least) => `${share(from(least))} of the ${scene.kind === "cell" ? "area" : "corridor"}`,
+      ),
+    ),
+    ...breakdown(parts),
+    stationsAbove(above),
+  ];
 }
 
-function verdict(view, chances, extentFrom) {
+function verdict(view, kind, chances, extentFrom) {
   const { name } = limitOf(view);
   if (chances[0] >= 0.5) return `Probably above the ${name} in ${extentFrom(0.5)}`;
   if (chances[0] >= 0.1) return `Possibly above the ${name} in ${extentFrom(0.1)}`;
-  return `Nowhere likely to be above the ${name}`;
+  return `No ${kind === "node" ? "part of the corridor" : kind} is likely to be above the ${name}`;
+}
+
+/** A kerbside station can be over the limit where no cell or district is. */
+function stationsAbove(names) {
+  const which = names.length > NAMED_STATIONS ? counted(names.length, "station") : names.join(", ");
+  return names.length && element("p", {}, element("b", {}, "Measured above it: "), which);
 }
 
 function ofClasses({ scene, values }) {
@@ -79,7 +97,7 @@ function ofRange({ view, scene, ranked, values }) {
   ];
 }
 
-function ofDistricts({ view, scene, ranked, values, pick }) {
+function ofDistricts({ view, scene, ranked, values, above, pick }) {
   const extentFrom = (least) => `${values.filter((value) => value >= least).length} of ${values.length} districts`;
   const row = (district) => {
     const { name, colour } = district.properties;
@@ -92,8 +110,11 @@ function ofDistricts({ view, scene, ranked, values, pick }) {
   };
   const byPeople = ranked.some(({ properties }) => properties.weighted_by === "population");
   return [
-    headline(view.layer === "exceedance" ? verdict(view, values, extentFrom) : "Districts, the highest first"),
+    headline(
+      view.layer === "exceedance" ? verdict(view, scene.kind, values, extentFrom) : "Districts, the highest first",
+    ),
     element("ol", { className: "rows" }, ranked.map(row)),
+    stationsAbove(above),
     note(
       `Each is the district's mean, weighted by ${byPeople ? "where people live" : "area"}. Places in it can be higher.`,
     ),

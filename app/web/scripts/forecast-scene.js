@@ -12,8 +12,9 @@ export async function loadForecastScene(region, view, waiting) {
   const { clock } = region;
   const pathFor = (issued) => `${region.path}/corridors/${view.corridor}/forecasts/${issued}.geojson`;
   const path = pathFor(view.time ? rfc3339(Date.parse(view.time)) : "latest");
+  const query = { threshold: view.threshold };
   const [{ features: all, ...about }, legend] = await Promise.all([
-    loadForecast(path, region.revision, waiting),
+    loadForecast(path, query, region.revision, waiting),
     loadLegend(region, view, waiting),
   ]);
 
@@ -26,10 +27,10 @@ export async function loadForecastScene(region, view, waiting) {
     feature(geometry, { ...properties, colour: colourOf(properties[layer], legend) }),
   );
   const { valid_start: start, valid_end: end } = features[0].properties;
-  const issued = steps[0][0].properties.valid_start;
+  const { issued } = about;
 
   return {
-    title: `Forecast along ${view.corridor}: ${titleOf(view)}`,
+    title: `${titleOf(view)}, forecast along ${view.corridor}`,
     when: `${label(current)}, issued ${clock.format(Date.parse(issued), "moment")}`,
     layer,
     legend,
@@ -55,12 +56,25 @@ export async function loadForecastScene(region, view, waiting) {
       followsDragging: true,
       tick: (step) => clock.format(spanOf(steps[step - 1][0])[0], "timeOfDay"),
       choose: (step) => ({ step: String(step) }),
+      calendar: {
+        label: "Issued",
+        input: {
+          type: "datetime-local",
+          ariaLabel: "Time of issue",
+          min: "",
+          max: "",
+          value: clock.wallTime(Date.parse(issued)),
+        },
+        latest: { time: null },
+        choose: (wallTime) => ({ time: rfc3339(clock.instantAt(wallTime)) }),
+      },
     },
     files: [
       {
         label: "GeoJSON",
         hint: "A feature per node and step",
         path: pathFor(issued),
+        query,
         name: `${region.name}-${view.corridor}-${issued.replaceAll(":", "")}.geojson`,
       },
     ],
@@ -69,14 +83,15 @@ export async function loadForecastScene(region, view, waiting) {
         label: "This forecast (GeoJSON)",
         hint: "In QGIS: Layer, Add Layer, Add Vector Layer, Protocol: HTTP(S).",
         path,
+        query,
       },
     ],
   };
 }
 
 /** One file holds all steps. */
-async function loadForecast(path, revision, waiting) {
-  const wanted = `${path} ${revision}`;
-  if (kept.wanted !== wanted) kept = { forecast: await json(path, {}, waiting), wanted };
+async function loadForecast(path, query, revision, waiting) {
+  const wanted = JSON.stringify([path, query, revision]);
+  if (kept.wanted !== wanted) kept = { forecast: await json(path, query, waiting), wanted };
   return kept.forecast;
 }

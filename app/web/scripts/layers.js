@@ -47,10 +47,8 @@ export const LAYERS = {
     topic: "limit",
     label: "Chance",
     periods: ALWAYS,
-    title: "chance of passing",
-    explanation:
-      "How likely it is that the true value was above the limit. The EU allows a number of hours and days " +
-      "above its limits each year, so one of them alone is not yet a breach.",
+    title: "chance of exceeding",
+    explanation: "How likely the true value is to lie above the limit.",
   },
   days_over: {
     topic: "limit",
@@ -114,11 +112,18 @@ export function limitOf(view) {
   return named ?? { id: null, name: "threshold", value: Number(view.threshold) };
 }
 
+export function explanationOf(view) {
+  const hasAllowance = usesThreshold(view) && limitOf(view).id?.startsWith("eu") && thresholdPeriod(view) !== "year";
+  const allowance = ` The EU allows a number of such ${thresholdPeriod(view)}s a year, so one alone is not yet a breach.`;
+  return LAYERS[view.layer].explanation + (hasAllowance ? allowance : "");
+}
+
 export function titleOf(view) {
   const { title } = LAYERS[view.layer];
   if (view.layer === "aqi") return title;
   if (!usesThreshold(view)) return `${pollutantName(view)} ${title}`;
   const limit = limitOf(view);
+  if (view.corridor) return `${pollutantName(view)}: ${title} ${exactConcentration(limit.value)}`;
   const period = PERIOD_ADJECTIVES[thresholdPeriod(view)];
   const ozone = view.pollutant === "o3" && period === "daily" ? " (highest 8 hours)" : "";
   const name = ozone && limit.id?.startsWith("eu") ? limit.name.replace("limit", "target") : limit.name;

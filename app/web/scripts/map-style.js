@@ -4,11 +4,11 @@ import { collection } from "./geometry.js";
 import { settings } from "./settings.js";
 
 const INK = "#1d2330";
-const WARNING = "#b45309";
+const PLATES = { plain: { fill: "#fff", edge: INK }, suspect: { fill: "#fde68a", edge: "#b45309" } };
 const GEOJSON_SOURCES = ["boundary", "roads", "shapes", "names", "stations", "chosen"];
 const FONT = ["Arial", "Helvetica", "sans-serif"];
 const BOLD_FONT = ["Arial Bold", ...FONT];
-const HALO = { "text-color": INK, "text-halo-color": "rgba(255, 255, 255, 0.92)", "text-halo-width": 1.5 };
+const HALO = { "text-color": INK, "text-halo-color": "#fff", "text-halo-width": 1.7 };
 
 export const FIELD_OPACITY = settings.basemap_url ? 0.72 : 1;
 /** The field's tiles go beneath this layer. */
@@ -27,6 +27,19 @@ export function mapStyle() {
     ground[0] = layer("basemap", "raster", "basemap", { "raster-saturation": -1 });
   }
   return { version: 8, sources, layers: [...ground, ...cityLayers(), ...corridorLayers(), ...placeLayers()] };
+}
+
+/** The plates on which readings stand, as [id, image, options] for MapLibre. */
+export function plateImages() {
+  const [width, height, pixelRatio] = [60, 38, 2];
+  return Object.entries(PLATES).map(([id, { fill, edge }]) => {
+    const pen = new OffscreenCanvas(width, height).getContext("2d");
+    Object.assign(pen, { fillStyle: fill, strokeStyle: edge, lineWidth: 3 });
+    pen.roundRect(2, 2, width - 4, height - 4, height / 2);
+    pen.fill();
+    pen.stroke();
+    return [id, pen.getImageData(0, 0, width, height), { pixelRatio }];
+  });
 }
 
 function cityLayers() {
@@ -94,34 +107,44 @@ function corridorLayers() {
 }
 
 function placeLayers() {
-  const suspect = (then, otherwise) => ["case", ["get", "suspect"], then, otherwise];
-  const radius = ["case", ["==", ["get", "reading"], ""], 5, 13];
+  const bySuspicion = (part) => ["case", ["get", "suspect"], PLATES.suspect[part], PLATES.plain[part]];
   return [
+    layer("stations", "circle", "stations", {
+      "circle-color": bySuspicion("fill"),
+      "circle-radius": 4.5,
+      "circle-stroke-color": bySuspicion("edge"),
+      "circle-stroke-width": 1.5,
+    }),
     layer("names", "symbol", "names", HALO, {
       layout: { "text-field": ["get", "name"], "text-font": FONT, "text-size": 12, "text-max-width": 8 },
     }),
-    layer("stations", "circle", "stations", {
-      "circle-color": suspect("#fde68a", "#fff"),
-      "circle-radius": radius,
-      "circle-stroke-color": suspect(WARNING, INK),
-      "circle-stroke-width": suspect(2.5, 1.5),
-    }),
     layer("station-names", "symbol", "stations", HALO, {
+      minzoom: 10,
       layout: {
         "text-field": ["get", "name"],
         "text-font": FONT,
         "text-size": 12,
         "text-variable-anchor": ["top", "bottom", "left", "right"],
-        "text-radial-offset": 1.45,
+        "text-radial-offset": 1.55,
       },
     }),
+    // Where readings would overlap, the highest is shown and the others stay dots.
     layer(
       "readings",
       "symbol",
       "stations",
       { "text-color": INK },
       {
-        layout: { "text-field": ["get", "reading"], "text-font": BOLD_FONT, "text-size": 12 },
+        filter: ["!=", ["get", "reading"], null],
+        layout: {
+          "icon-image": ["case", ["get", "suspect"], "suspect", "plain"],
+          "icon-padding": 0,
+          "symbol-sort-key": ["-", ["get", "reading"]],
+          "text-field": ["to-string", ["round", ["get", "reading"]]],
+          "text-font": BOLD_FONT,
+          "text-size": 12,
+          "text-padding": 0,
+        },
       },
     ),
     ...[

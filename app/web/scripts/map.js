@@ -3,7 +3,7 @@
 import { MapLibreMap, NavigationControl, ScaleControl } from "../vendor/maplibre-gl/maplibre-gl.mjs";
 import { authorise } from "./api.js";
 import { collection, feature, point } from "./geometry.js";
-import { ABOVE_FIELD, FIELD_OPACITY, mapStyle } from "./map-style.js";
+import { ABOVE_FIELD, FIELD_OPACITY, mapStyle, plateImages } from "./map-style.js";
 
 const MARGIN_PX = 28;
 const TOUCH_PX = 8;
@@ -43,6 +43,7 @@ export class CityMap {
     map.on("move", ({ originalEvent }) => originalEvent && (opened.#home = null));
     map.on("moveend", () => !opened.#home && onMove(map.getCenter().toArray(), map.getZoom()));
     await map.once("style.load");
+    for (const image of plateImages()) map.addImage(...image);
     return opened;
   }
 
@@ -70,13 +71,13 @@ export class CityMap {
     this.#draw("roads", features);
   }
 
-  /** Points with `id`, `name`, `reading` (text) and `suspect`. */
+  /** Points with `id`, `name`, `reading` and `suspect`. */
   drawStations(features) {
     this.#draw("stations", features);
   }
 
   drawChosen(position, isStation) {
-    this.#draw("chosen", position ? [point(position, { radius: isStation ? 18 : 7 })] : []);
+    this.#draw("chosen", position ? [point(position, { radius: isStation ? 19 : 7 })] : []);
   }
 
   /**
@@ -129,6 +130,6 @@ export class CityMap {
       [x - TOUCH_PX, y - TOUCH_PX],
       [x + TOUCH_PX, y + TOUCH_PX],
     ];
-    return this.#map.queryRenderedFeatures(around, { layers: ["stations"] })[0]?.properties.id ?? null;
+    return this.#map.queryRenderedFeatures(around, { layers: ["readings", "stations"] })[0]?.properties.id ?? null;
   }
 }

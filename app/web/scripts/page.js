@@ -13,14 +13,14 @@ import { showLegend } from "./legend.js";
 import { CityMap } from "./map.js";
 import { placeOf, revealPlace, showPlace, showReadout } from "./place.js";
 import { loadRegion } from "./region.js";
-import { listStations, loadHealth, showStations } from "./stations.js";
+import { listStations, loadHealth, measuredAbove, showStations } from "./stations.js";
 import { hideStatus, showFailure, showWait } from "./status.js";
 import { fieldSteps, isPlaying, pause, showTimeline } from "./timeline.js";
 import { keepInAddress, numbersIn, possible } from "./view.js";
 import { latestOnly, sleep } from "./waiting.js";
 
 const REFRESH_MS = 60_000;
-const DETAILS_PATIENCE_MS = 2000;
+const READINGS_PATIENCE_MS = 2000;
 // Past this, a field's numbers take longer to arrive than a frame lasts, so they are left out while playing.
 const CELLS_WHILE_PLAYING = 10_000;
 
@@ -86,9 +86,9 @@ const showScene = latestOnly(async (signal, wanted) => {
     showLegend(scene.legend);
     if (scene.steps) showTimeline(scene.steps, change);
     find("#open-downloads").disabled = false;
-    await Promise.race([
-      Promise.all([showNumbers(shown, signal), showReadings(shown, signal)]),
-      sleep(DETAILS_PATIENCE_MS),
+    await Promise.all([
+      showNumbers(shown, signal),
+      Promise.race([showReadings(shown, signal), sleep(READINGS_PATIENCE_MS)]),
     ]);
     signal.throwIfAborted();
     return true;
@@ -98,21 +98,25 @@ const showScene = latestOnly(async (signal, wanted) => {
     if (wanted.corridor) showTimeline(null);
     const latest = {
       label: "Show the latest map",
-      run: () => change({ corridor: null, time: null, layer: "mean", areas: null }),
+      run: () => change({ corridor: wanted.time && wanted.corridor, time: null, layer: "mean", areas: null }),
     };
-    showFailure(error, region.hasReadings && region.clock, region.hasReadings && latest);
+    showFailure(error, region.clock, (region.hasReadings || wanted.time) && latest);
     return false;
   } finally {
     if (!signal.aborted) document.body.ariaBusy = false;
   }
 });
 
-async function showNumbers({ view: loaded, scene }, signal) {
+async function showNumbers(drawn, signal) {
   const large = region.cells > CELLS_WHILE_PLAYING;
   if (large) hideFinding();
-  if (!(large && isPlaying()))
-    scene.features ??= await loadCells(region, loaded, scene, { signal, onWait: hideFinding });
-  if (scene.features) showFinding(loaded, scene, choosePoint);
+  if (large && isPlaying()) return;
+  drawn.scene.features ??= await loadCells(region, drawn.view, drawn.scene, { signal, onWait: hideFinding });
+  showFacts(drawn);
+}
+
+function showFacts({ view: loaded, scene, health }) {
+  if (scene.features) showFinding(loaded, scene, measuredAbove(region, loaded, health), choosePoint);
   showChosen();
 }
 
@@ -122,7 +126,7 @@ async function showReadings(drawn, signal) {
   function show(health, remark) {
     drawn.health = health;
     map.drawStations(showStations(region, loaded, health, remark));
-    showChosen();
+    showFacts(drawn);
   }
   if (loaded.corridor) return show(null, "");
   try {

@@ -6,7 +6,7 @@ import { element, fill, find, note } from "./dom.js";
 import { saveButton } from "./downloads.js";
 import { middleOf } from "./geometry.js";
 import { limitOf, pollutantName, thresholdPeriod, usesThreshold } from "./layers.js";
-import { concentration } from "./numbers.js";
+import { concentration, counted } from "./numbers.js";
 import { loadSeries, seriesQuery } from "./series.js";
 import { stationName } from "./stations.js";
 import { describeWait } from "./status.js";
@@ -46,10 +46,12 @@ export const showPlace = latestOnly(async (signal, place, { region, view, scene 
   if (heading.textContent !== place.name) fill(seriesBox, note("Loading the series…"));
   heading.textContent = place.name;
   const found = scene.featureAt(place.position);
-  fill(valueBox, place.health && describeStation(place.health), found && describe(found, region, view, scene));
+  fill(valueBox, place.health && describeStation(place.health), ...(found ? describe(found, region, view, scene) : []));
 
   const title = (text) => element("h3", {}, `${pollutantName(view)} ${text}`);
   const drawing = { clock: region.clock, shown: [scene.about.start, scene.about.end].map((time) => Date.parse(time)) };
+  // A series is of hours or shorter steps, so a daily or annual limit would mislead on it.
+  drawing.limit = usesThreshold(view) && thresholdPeriod(view) === "hour" ? limitOf(view) : null;
   if (scene.kind === "node") {
     const choose = ({ step }) => change({ step: String(step) });
     return fill(seriesBox, found && [title("forecast"), chart({ ...drawing, rows: scene.seriesOf(found), choose })]);
@@ -58,15 +60,13 @@ export const showPlace = latestOnly(async (signal, place, { region, view, scene 
     const query = seriesQuery(region, view, place.position);
     const onWait = (wait) => fill(seriesBox, note(`Computing the series. ${describeWait(wait)}`));
     const rows = await loadSeries(region, view.pollutant, query, { signal, onWait });
-    // The series is hourly, so a daily or annual limit would mislead on it.
-    const limit = usesThreshold(view) && thresholdPeriod(view) === "hour" ? limitOf(view) : null;
     const choose = ({ start }) => change({ time: region.clock.timeAt(periodOf(view.time), start) });
     const file = { path: `${region.path}/series.csv`, query, name: `${region.name}-series.csv` };
     const trouble = note();
     fill(
       seriesBox,
       title(`by the hour, ${place.isStation ? "at this station" : "at this exact point"}`),
-      chart({ ...drawing, rows, limit, choose }),
+      chart({ ...drawing, rows, choose }),
       saveButton(file, trouble, "link", "Download as CSV"),
       trouble,
     );
@@ -103,7 +103,13 @@ function describe({ properties }, region, view, scene) {
       ` ${what}${where[scene.kind]}`,
     ),
     note(intervalIn(properties, view)),
+    scene.kind === "node" && note(lastMeasured(properties.last_measured_age_h)),
   ];
+}
+
+function lastMeasured(ageHours) {
+  if (ageHours === null) return "No vehicle has measured here lately.";
+  return `Last measured ${ageHours < 1 ? counted(Math.round(60 * ageHours), "minute") : counted(ageHours, "hour")} before the forecast.`;
 }
 
 /** The value under the mouse. Without a feature, nothing. */

@@ -4,8 +4,8 @@ import { json, table } from "./api.js";
 import { periodOf } from "./clock.js";
 import { element, fill, find } from "./dom.js";
 import { point } from "./geometry.js";
-import { pollutantName } from "./layers.js";
-import { UNIT, amount, concentration, counted } from "./numbers.js";
+import { limitOf, pollutantName } from "./layers.js";
+import { UNIT, concentration, counted } from "./numbers.js";
 
 const DAY_NEEDS_HOURS = 18;
 const MEASURED = { hour: "measured in this hour", day: "measured, as the day's mean" };
@@ -17,7 +17,7 @@ export const stationName = (station) => station.name ?? station.station_id;
 
 export function listStations(region, choose) {
   rows.clear();
-  for (const station of region.stations) {
+  for (const station of region.stations.toSorted((a, b) => stationName(a).localeCompare(stationName(b)))) {
     const onclick = () => choose(station.station_id);
     const name = element("span", {}, stationName(station), element("small"));
     rows.set(
@@ -58,14 +58,21 @@ export function showStations(region, view, health, remark) {
       .filter(Boolean)
       .join(" · ");
     find("b", row).textContent = value === null ? "" : concentration(value);
-    const reading = value === null ? "" : amount(Math.round(value));
     return point([lon, lat], {
       id,
       name: view.areas ? "" : stationName(station),
-      reading,
+      reading: value,
       suspect: state === "suspect",
     });
   });
+}
+
+/** The names of the trusted stations whose own measurement is above the view's limit. */
+export function measuredAbove(region, view, health) {
+  // Ozone's daily limit is for its highest 8 hours, not for the day's mean.
+  if (!health || view.layer !== "exceedance" || (view.pollutant === "o3" && periodOf(view.time) === "day")) return [];
+  const isAbove = ({ state, value }) => state !== "suspect" && value > limitOf(view).value;
+  return region.stations.filter((station) => isAbove(health.get(station.station_id) ?? {})).map(stationName);
 }
 
 async function ofHour(region, view, { time }, waiting) {

@@ -1,7 +1,12 @@
-// The time slider. It shows steps: {first, last, current, page, label(n), tick(n), choose(n)}, where `first`, `last` and
-// `current` are step numbers, the slider spans `page` of them at a time, and `choose` gives the change of the view.
+// The time slider. It shows steps, which are numbered:
+//   first, last, current   step numbers
+//   page                   how many steps the slider spans at a time
+//   label, tick            a step's name, and its mark beneath the slider if it has one
+//   choose                 the change of the view that shows a step
+//   followsDragging        whether the map follows before the slider is let go
+//   calendar               the date input's label and properties, and the changes for a date and for the latest time
 
-import { HOUR_MS, isTime, periodOf } from "./clock.js";
+import { HOUR_MS, periodOf } from "./clock.js";
 import { element, fill, find } from "./dom.js";
 import { sleep } from "./waiting.js";
 
@@ -33,13 +38,17 @@ export function fieldSteps(view, { clock }) {
     tick: (number) => startsDay(startOf(number)) && clock.format(startOf(number), TICK_FORMATS[period]),
     choose: (number) => ({ time: clock.timeOf(period, number) }),
     calendar: {
-      value: clock.timeAt("day", startOf(current)),
-      min: clock.timeAt("day", clock.first),
-      max: clock.timeAt("day", clock.latest),
+      input: {
+        type: "date",
+        ariaLabel: "Go to a date",
+        min: clock.timeAt("day", clock.first),
+        max: clock.timeAt("day", clock.latest),
+        value: clock.timeAt("day", startOf(current)),
+      },
       latest: { time: period === "hour" ? null : clock.settledTimeAt(period, clock.latest) },
       choose(date) {
-        const sinceMidnight = startOf(current) - clock.span(this.value)[0];
-        return { time: clock.timeAt(period, Math.min(clock.span(date)[0] + sinceMidnight, clock.latest)) };
+        const sameTimeOfDay = clock.instantAt(`${date}T${clock.format(startOf(current), "timeOfDay")}`);
+        return { time: clock.timeAt(period, Math.min(sameTimeOfDay, clock.latest)) };
       },
     },
   };
@@ -109,20 +118,18 @@ function showTicks(min, max) {
   const numbers = Array.from({ length: max - min + 1 }, (_, offset) => min + offset).filter(steps.tick);
   const every = Math.ceil((numbers.length * TICK_WIDTH_PX) / Math.max(ticks.clientWidth, TICK_WIDTH_PX));
   const tick = (number) => {
-    const left = `${(100 * (number - min)) / (max - min || 1)}%`;
-    return element("span", { style: { left } }, steps.tick(number));
+    const along = (number - min) / (max - min || 1);
+    const label = element("span", { style: { left: `${100 * along}%` } }, steps.tick(number));
+    label.style.setProperty("--anchor", along < 0.06 ? "20%" : along > 0.94 ? "80%" : "50%");
+    return label;
   };
   fill(ticks, numbers.filter((_, index) => index % every === 0).map(tick));
 }
 
-function showCalendar(calendar, change) {
-  find("#jump").hidden = !calendar;
-  if (!calendar) return;
-  // Setting any of these would interrupt the typing of a date.
-  if (dateInput !== document.activeElement) {
-    Object.assign(dateInput, { min: calendar.min, max: calendar.max, value: calendar.value });
-  }
-  dateInput.onchange = () =>
-    dateInput.validity.valid && isTime(dateInput.value) && change(calendar.choose(dateInput.value));
-  find("#latest").onclick = () => change(calendar.latest);
+function showCalendar({ label, input, latest, choose }, change) {
+  find("#date-label").textContent = label;
+  // Setting the input would interrupt the typing of a date, whose year passes through 0002 and 0020 on its way.
+  if (dateInput !== document.activeElement) Object.assign(dateInput, input);
+  dateInput.onchange = () => dateInput.value >= "1970" && dateInput.validity.valid && change(choose(dateInput.value));
+  find("#latest").onclick = () => change(latest);
 }

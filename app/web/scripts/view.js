@@ -8,6 +8,7 @@ import { latestOnly, sleep } from "./waiting.js";
 
 const NAMES = "region corridor step pollutant layer time threshold areas palette range point station camera".split(" ");
 const FORECAST_POLLUTANT = "pm25";
+const FORECAST_LAYERS = ["mean", "p05", "p50", "p95", "exceedance", "std"];
 const FIRST_OWN_THRESHOLD = "50";
 // Safari throws if the address changes too often, as it would while the slider is dragged.
 const ADDRESS_PAUSE_MS = 350;
@@ -35,8 +36,7 @@ export function numbersIn(text, count) {
 }
 
 export function layersOffered(view) {
-  const forecast = (layer) => ["concentration", "uncertainty"].includes(LAYERS[layer].topic);
-  return Object.keys(LAYERS).filter((layer) => !view.corridor || forecast(layer));
+  return view.corridor ? FORECAST_LAYERS : Object.keys(LAYERS);
 }
 
 /** The nearest view to the one wanted that the region can show. */
@@ -52,34 +52,21 @@ export function possible(wanted, region) {
   const [low, high] = numbersIn(view.range, 2) ?? [];
   view.range = low < high && LAYERS[view.layer].topic !== "index" ? view.range : null;
   view.point = isPoint(numbersIn(view.point, 2)) ? view.point : null;
+  view.station = among(view.station, view.corridor ? [] : region.stations.map((station) => station.station_id));
+  view.areas = among(view.areas, region.hasDistricts && !view.corridor ? ["districts"] : []);
+  view.step = view.corridor ? view.step : null;
 
-  if (view.corridor) {
-    return {
-      ...view,
-      time: periodOf(view.time) === "hour" ? view.time : null,
-      threshold: null,
-      areas: null,
-      station: null,
-    };
-  }
   const { periods } = LAYERS[view.layer];
+  if (view.corridor && periodOf(view.time) !== "hour") view.time = null;
   if (!periods.includes(periodOf(view.time))) view.time = timeFor(periods[0], view, region);
-  return {
-    ...view,
-    step: null,
-    threshold: usesThreshold(view) ? thresholdFor(view) : null,
-    areas: region.hasDistricts ? among(view.areas, ["districts"]) : null,
-    station: among(
-      view.station,
-      region.stations.map((station) => station.station_id),
-    ),
-  };
+  view.threshold = usesThreshold(view) ? thresholdFor(view) : null;
+  return view;
 }
 
 /** The change that picks a layer. It moves to days if the pollutant has no limit for the period shown. */
 export function withLayer(layer, view, region) {
   const range = isConcentration({ layer }) && isConcentration(view) ? view.range : null;
-  const unlimited = layer === "exceedance" && !limitsFor(view.pollutant, periodOf(view.time)).length;
+  const unlimited = !view.corridor && layer === "exceedance" && !limitsFor(view.pollutant, periodOf(view.time)).length;
   if (unlimited && periodOf(view.time) === "month" && !usesThreshold(view)) return { layer: "days_over", range };
   return { layer, range, time: unlimited ? timeFor("day", view, region) : view.time };
 }
@@ -115,6 +102,7 @@ function timeFor(period, view, { clock, hasReadings }) {
 
 function thresholdFor(view) {
   if (Number(view.threshold ?? NaN) >= 0) return view.threshold;
+  if (view.corridor) return String(settings.forecast_threshold);
   const named = limitsFor(view.pollutant, thresholdPeriod(view)).map((limit) => limit.id);
   return [view.threshold, settings.default_threshold, ...named].find((id) => named.includes(id)) ?? FIRST_OWN_THRESHOLD;
 }

@@ -19,7 +19,7 @@ export function valueIn(properties, view, { layer, legend }) {
 export function intervalIn(properties, view) {
   const [mean, low, high] = ["mean", "p05", "p95"].map((statistic) => properties[`${view.pollutant}_${statistic}`]);
   if (mean === null) return "";
-  const interval = `90% sure it lies between ${amount(low)} and ${amount(high)}`;
+  const interval = `90% sure it lies between\u00a0${amount(low)}\u00a0and\u00a0${amount(high)}`;
   if (view.layer === "mean") return `${interval}\u00a0${UNIT}`;
   const about = isConcentration(view) ? "Mean" : `${pollutantName(view)} about`;
   return `${about} ${concentration(mean)}; ${interval}`;
