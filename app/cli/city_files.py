@@ -9,22 +9,8 @@ from app.ingest import reader
 from app.ingest.kinds import Kind
 from app.ingest.options import Options
 
-TABLES = (
-    ".csv",
-    ".tsv",
-    ".txt",
-    ".dat",
-    ".xlsx",
-    ".xls",
-    ".ods",
-    ".parquet",
-    ".json",
-    ".jsonl",
-    ".ndjson",
-    ".gz",
-    ".zip",
-)
-GEODATA = (".geojson", ".gpkg", ".pbf", ".osm", ".shp", ".fgb", ".kml")
+TABLES = (".csv", ".tsv", ".txt", ".dat", ".xlsx", ".xls", ".parquet", ".json", ".jsonl", ".ndjson", ".gz", ".zip")
+GEODATA = (".geojson", ".gpkg", ".pbf", ".osm", ".shp")
 # A list of stations is small, so a larger file need not be opened to know that it does not go first.
 STATION_LIST_BYTES = 64 * 2**20
 
@@ -35,7 +21,6 @@ class CityFiles:
     boundary: Path | None = None
     layers: list[Path] = field(default_factory=list)
     tables: list[Path] = field(default_factory=list)  # stations first
-    found: set[Path] = field(default_factory=set)  # in a folder, rather than named
 
 
 def stem(path: Path) -> str:
@@ -49,10 +34,7 @@ def kind_by_name(path: Path) -> Kind | None:
 def sort_out(paths: list[Path], options: Options) -> CityFiles:
     files = CityFiles()
     for given in paths:
-        inside = sorted(given.iterdir()) if given.is_dir() else []
-        found = [p for p in inside if p.is_file() and p.suffix.lower() in (*TABLES, *GEODATA) and p.name[0] not in ".~"]
-        files.found.update(found)
-        for path in found if given.is_dir() else [given]:
+        for path in filter(_is_data, sorted(given.iterdir())) if given.is_dir() else [given]:
             if path.name.lower() == "region.json":
                 files.settings = path
             elif stem(path) == "boundary":
@@ -62,6 +44,11 @@ def sort_out(paths: list[Path], options: Options) -> CityFiles:
     if len(files.tables) > 1:
         files.tables.sort(key=lambda path: not _has_stations(path, options))
     return files
+
+
+def _is_data(path: Path) -> bool:
+    is_aside = re.match(r"[.~]|readme|licen[cs]e|notes|metadaten", path.name.lower())
+    return path.is_file() and path.suffix.lower() in (*TABLES, *GEODATA) and not is_aside
 
 
 def _has_stations(path: Path, options: Options) -> bool:

@@ -15,7 +15,6 @@ from app.geo.grid import WGS84, local_epsg, reproject
 from app.ingest import reader
 from app.ingest.kinds import Kind
 from app.ingest.options import Options
-from app.ingest.tables import Unrecognised
 from app.ingest.units import POLLUTANTS
 
 BUFFER_M = 2_000
@@ -32,7 +31,7 @@ class Extent:
     reporting: set[str] = field(default_factory=set)
     pollutants: set[str] = field(default_factory=set)
     home: str | None = None
-    refusal: str | None = None  # why a file had no usable row
+    refusal: str | None = None  # why a file or a row could not be used
 
 
 def settings(files: CityFiles, given: dict[str, Any], options: Options, tracks: list[Path]) -> dict[str, Any]:
@@ -90,9 +89,8 @@ def _extent(files: CityFiles, options: Options, tracks: list[Path]) -> Extent:
                     for rows in intake.parts(kind):
                         _widen(extent, rows, kind)
                 extent.refusal = next((reason.reason for reason in intake.report.reasons), extent.refusal)
-        except Unrecognised:
-            if path not in files.found:
-                raise
+        except BadInput as fault:
+            extent.refusal = str(fault)
     return extent
 
 

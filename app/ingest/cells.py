@@ -16,7 +16,9 @@ _SITE_TYPES = {
     "industrial": "industr",
     "background": "background|hintergrund|fond|suburban|rural",
 }
-_HOUR_OR_LESS = re.compile(r"1?h(r|our|ourly)?|pt1h|\d*min.*|raw|var|einstunden.*|1smw|")
+_HOUR_OR_LESS = re.compile(
+    r"1?h(r|our|ourly)?|pt1h|\d*min.*|1|0\d+|raw|var|(einstundenmittelwert|onehouraverage).*|1smw|"
+)
 
 
 def mapped(cells: pl.Series, meaning: Callable[[str], Any], dtype: type[pl.DataType]) -> pl.Series:

@@ -16,7 +16,8 @@ HEADER_ROWS = 60
 TIME_ROLES = ("time", "end", "date", "clock", "day", "elapsed_s")
 LONGER_MEAN = re.compile(
     r"(daily|monthly|annual|(24|8)h(r|our|ourly)?|running|rolling|moving)(mean|average|avg|max)|^(24|8)h(r|our)?$"
-    r"|tages(mittel|max)|monatsmittel|jahresmittel|gleitend|achtstunden|(24|8)hmw|rolling|running"
+    r"|^daily(measured)?$|^rolling|^running|floating|eighthour"
+    r"|tages(mittel|max)|monatsmittel|jahresmittel|gleitend|achtstunden|(24|8)hmw"
 )
 DATE_LIKE = re.compile(r"\W?(\d{4}[-./]\d\d?[-./]\d|\d\d?[-./]\w{1,3}[-./]\d\d)")
 DATE_FORMAT = re.compile(r"(dd?|tt)\W(mm?)\W[yj]{2}|(mm?)\W(dd?)\W[yj]{2}|[yj]{4}\Wmm|hh:mm", re.IGNORECASE)
@@ -60,7 +61,7 @@ class Vocabulary:
         for pattern, role, rank in self._wild:
             for start, rest in _splits(name):
                 if _may_follow(role, rest) and fits(start, [pattern]):
-                    return Column(index, name, role, rank, name if pattern.endswith("*") else rest)
+                    return Column(index, name, role, rank, _remarks(name) if pattern.endswith("*") else rest)
         return None
 
 
@@ -69,6 +70,12 @@ def _splits(name: str) -> Iterator[tuple[str, str]]:
     yield name, ""
     for gap in reversed(list(re.finditer(r"[\s_]+|(?=[(\[])", name))[:12]):
         yield name[: gap.start()], name[gap.end() :]
+
+
+def _remarks(name: str) -> str:
+    """Of a name that a wildcard has taken whole: all from its first bracket or its unit on."""
+    start = re.search(r"[(\[]| in |\S+/\S+$|pp[bm]$", name)
+    return name if LONGER_MEAN.search(fold(name)) else name[start.start() :] if start else ""
 
 
 def _may_follow(role: str, rest: str) -> bool:

@@ -4,10 +4,10 @@ from datetime import timedelta
 
 import polars as pl
 
+from app.clock import HOUR
 from app.ingest.kinds import SHAPES, Kind
 
 SERIES = ["station", "pollutant"]
-HOUR = timedelta(hours=1)
 SAMPLE_GAP = timedelta(minutes=30)
 # Samples are counted at their usual spacing within the hour, and must cover three quarters of it, as in the EU.
 COVERED = timedelta(minutes=45)
@@ -38,7 +38,9 @@ def split(readings: pl.DataFrame, earlier: pl.DataFrame) -> tuple[pl.DataFrame, 
     context = context.join(readings, [*SERIES, "time"], "anti", nulls_equal=True)
     rows = pl.concat([readings, context], how="diagonal_relaxed").sort(*SERIES, "time")
     near = [(pl.col("time").diff(step).abs() <= SAMPLE_GAP).over(SERIES).fill_null(False) for step in (1, -1)]
-    rows = rows.with_columns(close=near[0] | near[1] | pl.col("instant") | (pl.len().over(*SERIES, "hour") > 1))
+    rows = rows.with_columns(
+        close=near[0] | near[1] | pl.col("instant").fill_null(False) | (pl.len().over(*SERIES, "hour") > 1)
+    )
     # One value left over from an outage is a sample too, unless it stands on the hour.
     mostly_close = (pl.col("close").mean() > 0.5).over(SERIES)
     rows = rows.with_columns(sample=pl.col("close") | (pl.col("between") & mostly_close)).drop_nulls("row")
@@ -47,7 +49,7 @@ def split(readings: pl.DataFrame, earlier: pl.DataFrame) -> tuple[pl.DataFrame, 
 
 def is_alone() -> pl.Expr:
     """A series' only row does not show whether it is hourly or the first sample of a live sensor."""
-    return pl.len().over(SERIES) == 1
+    return (pl.len().over(SERIES) == 1) & pl.col("instant").is_null()
 
 
 def as_samples(values: pl.DataFrame) -> pl.DataFrame:

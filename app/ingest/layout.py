@@ -78,7 +78,7 @@ class Layout(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     title: str = "a table"
-    credit: str | None = Field(None, max_length=200)
+    credit: str | None = Field(default=None, max_length=200)
     home: Zone | None = None  # the time zone of the places it covers, for a new region
     kind: Kind | None = None
     signature: Patterns = []  # columns that the header must have

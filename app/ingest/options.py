@@ -18,17 +18,31 @@ class Options(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
-    timezone: str | None = Field(None, description="Of times without an offset: `Europe/Berlin`, `UTC` or `+01:00`.")
-    station: str | None = Field(None, max_length=200, description="The station or device of a file that names none.")
-    pollutant: str | None = Field(None, description="Of a file that names none.")
-    unit: list[str] = Field([], description="`ppb` for every pollutant, or `wind_speed_ms=km/h` for one column.")
-    column: list[str] = Field([], description="`ROLE=NAME` says which column is what, as in `pm25=Dust fine`.")
-    dates: Literal["dmy", "mdy"] | None = Field(None, description="Whether 01/02/2024 has the day or month first.")
-    decimal: Literal["point", "comma"] | None = Field(None, description="The decimal mark.")
-    label: Literal["start", "end"] | None = Field(None, description="Whether a time is its hour's start or end.")
-    encoding: str | None = Field(None, description="Of text that is not UTF-8, UTF-16 or Windows-1252.")
-    layout: str | None = Field(None, max_length=20_000, description="A layout's name, or its description in TOML.")
-    filename: str = Field("", max_length=300, description="For messages, and for a pollutant that only it names.")
+    timezone: str | None = Field(
+        default=None, description="Of times without an offset: `Europe/Berlin`, `UTC` or `+01:00`."
+    )
+    station: str | None = Field(
+        default=None, max_length=200, description="The station or device of a file that names none."
+    )
+    pollutant: str | None = Field(default=None, description="Of a file that names none.")
+    unit: list[str] = Field(
+        default=[], description="`ppb` for every pollutant, or `wind_speed_ms=km/h` for one column."
+    )
+    column: list[str] = Field(default=[], description="`ROLE=NAME` says which column is what, as in `pm25=Dust fine`.")
+    dates: Literal["dmy", "mdy"] | None = Field(
+        default=None, description="Whether 01/02/2024 has the day or month first."
+    )
+    decimal: Literal["point", "comma"] | None = Field(default=None, description="The decimal mark.")
+    label: Literal["start", "end"] | None = Field(
+        default=None, description="Whether a time is its hour's start or end."
+    )
+    encoding: str | None = Field(default=None, description="Of text that is not UTF-8, UTF-16 or Windows-1252.")
+    layout: str | None = Field(
+        default=None, max_length=20_000, description="A layout's name, or its description in TOML."
+    )
+    filename: str = Field(
+        default="", max_length=300, description="For messages, and for a pollutant that only it names."
+    )
 
     @cached_property
     def forced(self) -> Layout | None:

@@ -89,6 +89,9 @@ def make(header: Header, options: Options, name: str, asked: Kind | None, report
         series = _of_one_pollutant(header, plan, name)
     else:
         series = _by_quantity(header, kind, report)
+        named_above = {one.details.get("station_id") for one in series}
+        if options.station and len(named_above) == 1 and None not in named_above:
+            series = [replace(one, details={**one.details, "station_id": options.station}) for one in series]
     return replace(plan, series=[_with_neighbours(header, one) for one in series])
 
 
@@ -169,7 +172,7 @@ def _own(header: Header, column: Column) -> dict[str, str]:
     if not header.layout.stations_above and len(header.having(column.role)) == 1:
         return {}
     details = {role: text for role in _PLACE if (text := header.detail(role, column.index))}
-    row = header.above[-1] if header.above else []
+    row = next(filter(any, reversed(header.above)), [])
     if "station_id" not in details and not any(row[:1]) and (name := nearest(row, column.index)):
         details["station_id"] = name
     return details
@@ -247,7 +250,7 @@ def _named_pollutant(header: Header, name: str) -> str | None:
     if header.layout.pollutant:
         return header.layout.pollutant
     for text in (header.title, name):
-        words = re.findall(r"pm[\s_]?(?:2[.,_p]?5|10)(?!\d)|[^\W_]+", text, re.IGNORECASE)
+        words = re.findall(r"pm[\s_]?(?:2[.,_px]?5|10)(?!\d)|[^\W_]+", text, re.IGNORECASE)
         phrases = [*words, *map(" ".join, pairwise(words))]
         named = [p for p in POLLUTANTS if any(fits(phrase, header.layout.columns[p]) for phrase in phrases)]
         if named:

@@ -13,10 +13,12 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
+from app.clock import HOUR
 from app.errors import AirgridError, BadInput
 from app.ingest import header as headers
 from app.ingest import hourly, numbers, tables, times, track
 from app.ingest import plan as plans
+from app.ingest.checks import Checks
 from app.ingest.header import Header
 from app.ingest.kinds import SHAPES, Kind
 from app.ingest.layout import parse_zone
@@ -156,7 +158,7 @@ def _read_table(intake: Intake, table: Table, kind: Kind | None) -> None:
 
     mark = plan.layout.decimal or _decimal_mark(body, plan, table.separator)
     batches = _batches(table, header, plan, body, intake.report)
-    for rows in RowReader(plan, how, mark, intake.report).read(batches):
+    for rows in RowReader(plan, how, Checks(plan, how.zone, mark, intake.report)).read(batches):
         if plan.layout.sparse and plan.kind is Kind.TRACES:
             rows = _gathered(rows)
         if intake.track is not None and plan.kind is Kind.TRACES:
@@ -206,7 +208,7 @@ def _moved_back(rows: pl.DataFrame, quantities: list[str]) -> pl.DataFrame:
     """Values over the hour before a row's time join the row of that hour."""
     moved = [name for name in quantities if name in rows.columns]
     staying = list(QUANTITIES.keys() & {*rows.columns} - {*moved})
-    earlier = rows.drop(staying).with_columns(pl.col("time") - times.HOUR)
+    earlier = rows.drop(staying).with_columns(pl.col("time") - HOUR)
     both = pl.concat([rows.drop(moved), earlier], how="diagonal")
     both = both.filter(pl.any_horizontal(pl.col(*moved, *staying).is_not_null()))
     return both.group_by("station_id", "time", maintain_order=True).agg(pl.all().drop_nulls().last())

@@ -12,7 +12,7 @@ SHOWN_CHARS = 60
 class Reason(BaseModel):
     row: int = Field(description="As a spreadsheet numbers it, the header included; in Parquet and JSON, from 1.")
     reason: str
-    file: str | None = Field(None, description="Inside an archive or a workbook.")
+    file: str | None = Field(default=None, description="Inside an archive or a workbook.")
 
 
 class Understood(BaseModel):
@@ -31,13 +31,17 @@ class Report(BaseModel):
     updated: int = 0
     unchanged: int = 0
     rejected: int = 0
-    reasons: list[Reason] = Field([], description=f"The first {REASONS_PER_CAUSE} rejected rows of each cause.")
-    causes: dict[str, int] = Field({}, description="How many rows were rejected for each cause.")
-    skipped: int = Field(0, description="Values that are missing or of other pollutants, where that is no fault.")
-    withdrawn: int = Field(0, description="Stored readings that were removed because they are now flagged invalid.")
-    hourly_means: int = Field(0, description="Hours that were averaged from values minutes apart.")
-    incomplete_hours: int = Field(0, description="Hours with too few such values for a mean, so far.")
-    stations: list[str] = Field([], description="The stations or devices with accepted rows.")
+    reasons: list[Reason] = Field(default=[], description=f"The first {REASONS_PER_CAUSE} rejected rows of each cause.")
+    causes: dict[str, int] = Field(default={}, description="How many rows were rejected for each cause.")
+    skipped: int = Field(
+        default=0, description="Values that are missing or of other pollutants, where that is no fault."
+    )
+    withdrawn: int = Field(
+        default=0, description="Stored readings that were removed because they are now flagged invalid."
+    )
+    hourly_means: int = Field(default=0, description="Hours that were averaged from values minutes apart.")
+    incomplete_hours: int = Field(default=0, description="Hours with too few such values for a mean, so far.")
+    stations: list[str] = Field(default=[], description="The stations or devices with accepted rows.")
     start: datetime | None = None
     end: datetime | None = None
     tables: list[Understood] = []
@@ -54,9 +58,11 @@ class Report(BaseModel):
         if not count:
             return rows
         room = max(0, REASONS_PER_CAUSE - self.causes.get(cause, 0))
-        for row in rows.filter(is_bad).sort("table", "row").head(room).iter_rows(named=True):
-            value = "" if shown is None or row[shown] is None else f": {str(row[shown])[:SHOWN_CHARS]!r}"
-            self.reasons.append(Reason(row=row["row"], reason=cause + value, file=self.tables[row["table"]].file))
+        text = (pl.col(shown) if shown else pl.lit(None)).cast(pl.String).str.head(SHOWN_CHARS)
+        first = rows.filter(is_bad).select("table", "row", shown=text).sort("table", "row").head(room)
+        for table, row, value in first.rows():
+            reason = cause if value is None else f"{cause}: {value!r}"
+            self.reasons.append(Reason(row=row, reason=reason, file=self.tables[table].file or None))
         self.causes[cause] = self.causes.get(cause, 0) + count
         self.rejected += count
         return rows.filter(~is_bad)

@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
+from math import inf
 from pathlib import Path
 from typing import IO
 from uuid import uuid4
@@ -33,8 +34,18 @@ WORKBOOK_BYTES = 200 * 2**20
 WORKBOOK_CELLS = 10_000_000
 PARQUET_CELLS = 1_000_000_000
 BLOCK_BYTES = 2**20
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 SEPARATORS = "\t;|,"
-DAMAGED = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, fastexcel.FastExcelError, csv.Error)
+DAMAGED = (
+    EOFError,
+    zlib.error,
+    gzip.BadGzipFile,
+    zipfile.BadZipFile,
+    NotImplementedError,
+    UnicodeError,
+    fastexcel.FastExcelError,
+    csv.Error,
+)
 
 
 class Unrecognised(BadInput):
@@ -124,6 +135,8 @@ def _members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
     members = [m for m in archive.infolist() if not m.is_dir() and not re.search(r"(^|/)(__MACOSX|\.\w)", m.filename)]
     _check_unpacked(sum(member.file_size for member in members))
     for member in members:
+        if member.header_offset < 0:
+            raise zipfile.BadZipFile("its directory is wrong")
         if member.flag_bits & 1 or member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise BadInput(f"{member.filename} has a password or an unusual compression. Unpack it first.")
     return members
@@ -143,11 +156,11 @@ def _encoding(path: Path) -> str:
         sample = file.read(16 * BLOCK_BYTES)
         if file.read(1):
             sample = sample.rstrip(bytes(range(128, 256)))  # not to end within a character
-    candidates = ["utf_8", "utf_16", "cp1252"]
-    match = charset_normalizer.from_bytes(sample, cp_isolation=candidates, threshold=1, preemptive_behaviour=False)
-    if (best := match.best()) is None:
+    # Its ranking by how natural a text looks would take UTF-8 with a few symbols for Windows-1252.
+    possible = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=inf, preemptive_behaviour=False)
+    if not possible:
         raise Unrecognised("It is not CSV, xlsx, Parquet or JSON. If it is text, give --encoding.")
-    return best.encoding
+    return min((match.encoding for match in possible), key=ENCODINGS.index)
 
 
 def _transcode(path: Path, encoding: str, utf8: Path) -> bool:
@@ -222,7 +235,11 @@ def _named(name: str, form: str, frame: pl.LazyFrame, above: list[list[str]]) ->
 
 def _parquet(path: Path, name: str) -> Table:
     frame = pl.scan_parquet(path, glob=False, hive_partitioning=False)
-    if frame.select(pl.len()).collect().item() * len(frame.collect_schema()) > PARQUET_CELLS:
+    try:
+        values = frame.select(pl.len()).collect().item() * len(frame.collect_schema())
+    except pl.exceptions.PolarsError as error:
+        raise BadInput(f"It is damaged or cut short ({str(error).splitlines()[0][:200]}).") from None
+    if values > PARQUET_CELLS:
         raise TooLarge(f"It unpacks to more than {PARQUET_CELLS:,} values. Send it in parts.")
     return _named(name, "Parquet", frame, [])
 

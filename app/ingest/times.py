@@ -7,16 +7,18 @@ from datetime import timedelta
 
 import polars as pl
 
+from app.clock import HOUR
 from app.errors import BadInput
 from app.ingest import stamps
-from app.ingest.header import DATE_FORMAT, Header
+from app.ingest.header import DATE_FORMAT, TIME_ROLES, Header
 from app.ingest.kinds import INSTANT, Kind
 from app.ingest.layout import ZONE_WORDS, parse_zone
 from app.ingest.options import Options
 from app.ingest.plan import Plan
 from app.ingest.words import fold
 
-HOUR = timedelta(hours=1)
+_ZONE = rf"(?<![A-Z])({'|'.join(ZONE_WORDS)})([+-][\d:]+)?(?![A-Z])"
+_TITLE_ZONE = rf"\b(?:ZEITANGABEN?|ZEITEN|TIMES|ALL DATA)\W+(?:ARE )?(?:IN )?{_ZONE}(?!\W*(?:BZW|OR|/))"
 _ENDING = re.compile("hourending|endofhour|hourend|stundenende")
 
 
@@ -65,7 +67,7 @@ def stamp(plan: Plan) -> pl.Expr:
 
 def convention(header: Header, plan: Plan, rows: pl.LazyFrame, options: Options) -> Convention:
     layout = plan.layout
-    said = " ".join(column.name for role, column in plan.columns.items() if role in ("time", "end", "date", "clock"))
+    said = " ".join(column.name for role, column in plan.columns.items() if role in (*TIME_ROLES, "hour"))
     zone = _stated_zone(header, said) or layout.timezone or options.zone
     by_end = "end" in plan.columns and not any(map(plan.has, ("time", "date", "day")))
     ending = by_end or bool(_ENDING.search(fold(header.title + said)))
@@ -88,7 +90,8 @@ def _stated_zone(header: Header, names: str) -> str | None:
         if offset_s := header.detail("utc_offset_s"):
             hours, minutes = divmod(abs(int(offset_s)) // 60, 60)
             return parse_zone(f"{'-' if int(offset_s) < 0 else '+'}{hours}:{minutes:02}")
-        words = re.findall(rf"(?<![A-Z])({'|'.join(ZONE_WORDS)})([+-][\d:]+)?(?![A-Z])", names.upper())
+        words = re.findall(_ZONE, names.upper())
+        words = words or re.findall(_TITLE_ZONE, header.title.upper())
         if len(set(words)) == 1:
             return parse_zone("".join(words[0]))
         return parse_zone(header.detail("timezone") or "")
@@ -121,11 +124,11 @@ def written(cells: pl.DataFrame, plan: Plan, order: stamps.Order | None) -> pl.D
     times = stamps.parse(texts, order).with_columns(stamp=texts, span=pl.lit(None, pl.Duration("us")))
     if "elapsed_s" in plan.columns:
         elapsed_s = cells.select(plan.cell("elapsed_s").cast(pl.Int32, strict=False)).to_series()
-        times = times.with_columns(pl.col("wall") + pl.duration(seconds=elapsed_s))
+        times = times.with_columns(pl.col("wall") + pl.duration(seconds=pl.lit(elapsed_s)))
     if "end" in plan.columns and "time" in plan.columns:
         ends = stamps.parse(cells.select(plan.cell("end")).to_series(), order)
         shift_s = (ends["offset_s"] - times["offset_s"]).fill_null(0)
-        times = times.with_columns(span=ends["wall"] - pl.col("wall") - pl.duration(seconds=shift_s))
+        times = times.with_columns(span=ends["wall"] - pl.col("wall") - pl.duration(seconds=pl.lit(shift_s)))
     return times
 
 

@@ -9,9 +9,10 @@ from pathlib import Path
 import polars as pl
 
 from app import limits
+from app.clock import HOUR
 from app.errors import BadInput, TooLarge
 from app.ingest import cells, hourly, reader
-from app.ingest.hourly import HOUR, SERIES
+from app.ingest.hourly import SERIES
 from app.ingest.kinds import Kind
 from app.ingest.options import Options
 from app.ingest.reader import Intake

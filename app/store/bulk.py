@@ -9,10 +9,10 @@ import polars as pl
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
+from app.clock import HOUR
 from app.store.database import Db
 from app.store.regions import Region
 
-HOUR = timedelta(hours=1)
 _SLICE_ROWS = 20_000
 _DTYPES: dict[type, Any] = {int: pl.Int32, float: pl.Float64, str: pl.String, datetime: pl.Datetime("us", "UTC")}
 
@@ -51,7 +51,7 @@ def upsert(db: Db, region: Region, table: sa.Table, rows: pl.DataFrame, nulls_er
     hour = sa.func.date_bin(HOUR, changed.c.time, region.clock.start_of(0))
     counts = sa.select(sa.func.count().filter(changed.c.is_new), sa.func.count(), sa.func.array_agg(hour.distinct()))
     inserted, total, starts = db.execute(counts).one()
-    return Written(inserted, total - inserted, starts or [])
+    return Written(inserted, total - inserted, list(starts or []))
 
 
 def delete(db: Db, region: Region, table: sa.Table, rows: pl.DataFrame) -> list[datetime]:

@@ -1,9 +1,18 @@
 """A region's feeds, and how each has fared."""
 
-import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql import JSONB
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
 
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import JSONB, insert
+
+from app.errors import NotFound
 from app.store import tables
+from app.store.database import Db
+from app.store.recipes import Queue, Recipe
+from app.store.regions import Region
 from app.store.tables import Instant, metadata
 
 feeds = sa.Table(
@@ -20,3 +29,79 @@ feeds = sa.Table(
     sa.Column("error", sa.Text),
     sa.Column("rows", sa.Integer, nullable=False, server_default="0"),
 )
+
+
+class FeedName(StrEnum):
+    OPENAQ = "openaq"
+    SENSOR_COMMUNITY = "sensor-community"
+    OPEN_METEO = "open-meteo"
+    OPENSTREETMAP = "openstreetmap"  # polled only when asked, since a changed layer makes every map stale
+
+
+@dataclass(frozen=True)
+class Feed:
+    region_id: int
+    name: str
+    history_days: int
+    margin_m: float
+    cursors: dict[str, str]  # RFC 3339, for each station or other part
+    polled_at: datetime | None
+    succeeded_at: datetime | None
+    paused_until: datetime | None  # as the service asked
+    error: str | None
+    rows: int  # that the last poll changed
+
+
+def put(db: Db, region_id: int, name: FeedName, history_days: int, margin_m: float) -> Feed:
+    """Asking for a longer history reads everything again."""
+    new = insert(feeds).values(region_id=region_id, name=name, history_days=history_days, margin_m=margin_m)
+    cursors = sa.case((feeds.c.history_days < history_days, new.excluded.cursors), else_=feeds.c.cursors)
+    changes = {"history_days": history_days, "margin_m": margin_m, "cursors": cursors}
+    return Feed(*db.execute(new.on_conflict_do_update(feeds.primary_key, set_=changes).returning(feeds)).one())
+
+
+def listed(db: Db, region_id: int) -> list[Feed]:
+    query = sa.select(feeds).where(feeds.c.region_id == region_id).order_by(feeds.c.name)
+    return [Feed(*row) for row in db.execute(query)]
+
+
+def get(db: Db, region_id: int, name: FeedName) -> Feed:
+    for feed in listed(db, region_id):
+        if feed.name == name:
+            return feed
+    raise NotFound(f"The region has no feed {name}.")
+
+
+def delete(db: Db, feed: Feed) -> None:
+    db.execute(sa.delete(feeds).where(_is(feed)))
+
+
+def set_cursor(db: Db, feed: Feed, key: str) -> None:
+    db.execute(sa.update(feeds).where(_is(feed)).values(cursors=feeds.c.cursors.concat({key: feed.cursors[key]})))
+
+
+def record(db: Db, feed: Feed, rows: int, error: str | None, paused_until: datetime | None) -> None:
+    outcome = {"polled_at": sa.func.now(), "rows": rows, "error": error, "paused_until": paused_until}
+    db.execute(sa.update(feeds).where(_is(feed)).values(outcome | ({} if error else {"succeeded_at": sa.func.now()})))
+
+
+def problems(db: Db, region_id: int) -> list[str]:
+    return [f"{feed.name}: {feed.error}" for feed in listed(db, region_id) if feed.error]
+
+
+def recipe(region_id: int, names: Iterable[str]) -> Recipe:
+    """One job that polls these feeds side by side."""
+    names = sorted(names)
+    # Overpass may take many minutes, for which no refresh should wait.
+    return Recipe(
+        region_id, "feeds", {"names": names}, Queue.TRAINING if FeedName.OPENSTREETMAP in names else Queue.BACKGROUND
+    )
+
+
+def refresh_recipes(db: Db, region: Region) -> list[Recipe]:
+    hourly = [feed.name for feed in listed(db, region.id) if feed.name != FeedName.OPENSTREETMAP]
+    return [recipe(region.id, hourly)] if hourly else []
+
+
+def _is(feed: Feed) -> sa.ColumnElement[bool]:
+    return (feeds.c.region_id == feed.region_id) & (feeds.c.name == feed.name)

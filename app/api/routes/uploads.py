@@ -35,7 +35,7 @@ _small = anyio.CapacityLimiter(4)
 
 def _body(*records: dict[str, object]) -> dict[str, Any]:
     """For a route's `openapi_extra`."""
-    lines = [records[0].keys(), *(record.values() for record in records)]
+    lines = [list(records[0]), *(list(record.values()) for record in records)]
     text = "".join(",".join(map(str, line)) + "\n" for line in lines)
     content = {
         "text/csv": {"schema": {"type": "string"}, "example": text},

@@ -104,12 +104,12 @@ def convert(
 
     options = _options(context, file.name)
     with reader.read([file, *(track or [])], options, Kind(kind) if kind else None, options.minute) as intake:
-        found = export.main_kind(intake)
-        printed = 0
-        for number, rows in enumerate(export.tidy(intake, found)):
-            exact = rows.with_columns(pl.selectors.datetime().dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ"))
-            sys.stdout.buffer.write(sheet.to_csv(exact, header=number == 0))
-            printed += rows.height
+        printed = False
+        for rows in export.tidy(intake, export.main_kind(intake)):
+            if rows.height or not intake.report.rejected:
+                exact = rows.with_columns(pl.selectors.datetime().dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ"))
+                sys.stdout.buffer.write(sheet.to_csv(exact, header=not printed))
+                printed = True
     sys.stdout.flush()
     report = intake.report.finished()
     print(summary.text(report, stored=False), file=sys.stderr)

@@ -1,0 +1,22 @@
+"""Where the feeds are. Addresses and keys come only from here, never from a request."""
+
+from pydantic import Field, SecretStr
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+
+class FeedSettings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="AIRGRID_", env_ignore_empty=True)
+
+    feeds: bool = True  # off: no request leaves this machine
+    contact: str | None = None  # an email address for the user agent, so that a service's operators can reach you
+    feed_timeout_s: float = Field(20, gt=0)  # of silence
+    feed_budget_s: float = Field(300, gt=0)  # for one poll; the next one goes on from there
+
+    openaq_key: SecretStr | None = None
+    openaq_url: str = "https://api.openaq.org"
+    sensor_community_url: str = "https://data.sensor.community"
+    sensor_community_archive_url: str = "https://archive.sensor.community"
+    open_meteo_url: str = "https://api.open-meteo.com"
+    open_meteo_archive_url: str = "https://archive-api.open-meteo.com"
+    nominatim_url: str = "https://nominatim.openstreetmap.org"
+    overpass_url: str = "https://overpass-api.de"

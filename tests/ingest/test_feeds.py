@@ -1,0 +1,172 @@
+"""The feeds, in a real service whose every outside address is a local server."""
+
+import csv
+import io
+from datetime import timedelta
+
+import pytest
+
+from app.clock import rfc3339
+from app.ingest.feeds.settings import FeedSettings
+from tests import town
+from tests.ingest.services import HOUR, KEY, NOW, Reply, Services, ppm
+from tests.service import Service
+
+NO2_PER_PPM = 1912.5  # the EU's factor
+
+
+@pytest.fixture(scope="module")
+def servers():
+    services = Services()
+    yield services
+    services.server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def fed(servers, tmp_path_factory):
+    addresses = {name: servers.url for name in FeedSettings.model_fields if name.endswith("_url")}
+    with Service(tmp_path_factory.mktemp("fed"), feeds="on", openaq_key=KEY, feed_timeout_s=3, **addresses) as service:
+        yield service
+
+
+@pytest.fixture
+def region(fed, servers, name):
+    """After its first scheduled refresh, so that only the test polls its feeds."""
+    path = f"/v1/regions/{name}"
+    fed.api.put(path, json=town.REGION).raise_for_status()
+    fed.done(fed.api.post(f"{path}/refreshes"))
+    servers.reset()
+    yield path
+    fed.api.delete(path)
+
+
+@pytest.fixture
+def poll(fed, region):
+    def run(*names, history_days=3):
+        for name in names:
+            fed.api.put(f"{region}/feeds/{name}", json={"history_days": history_days}).raise_for_status()
+        return fed.done(fed.api.post(f"{region}/polls", params={"feed": names}))
+
+    return run
+
+
+def stored(fed, region):
+    rows = csv.DictReader(io.StringIO(fed.api.get(f"{region}/readings.csv").text))
+    return {(row["station_id"], row["time"], row["pollutant"]): float(row["value"]) for row in rows}
+
+
+def test_openaq_history_is_read_across_pages_and_windows_and_credited(fed, servers, region, poll):
+    servers.strangers = 1000
+    assert poll("openaq", history_days=45)["openaq"]["error"] is None
+    values = stored(fed, region)
+    for start in (NOW - back * HOUR for back in range(1, 45 * 24 - 1)):
+        assert values["openaq-2", rfc3339(start), "no2"] == pytest.approx(ppm(2, start) * NO2_PER_PPM, rel=1e-4)
+    assert len(fed.api.get(f"{region}/stations").json()) == 3
+    assert "Town Hall, via OpenAQ" in fed.api.get(region).json()["attribution"]
+    assert all(asked.headers["User-Agent"].startswith("airgrid/") for asked in servers.asked)
+
+
+def test_the_refresh_reads_an_overlap_takes_revisions_and_withdraws_what_is_flagged(fed, servers, region, poll):
+    poll("openaq", history_days=5)
+    before, hour = stored(fed, region), NOW - 30 * HOUR
+    servers.reset()
+    servers.revised[1, hour], servers.flagged = 0.1, {(2, hour)}
+    fed.done(fed.api.post(f"{region}/refreshes"))
+    after = stored(fed, region)
+    assert after.pop(("openaq-1", rfc3339(hour), "no2")) == pytest.approx(0.1 * NO2_PER_PPM, rel=1e-4)
+    assert before.items() - after.items() == {
+        (key, before[key]) for key in [(f"openaq-{number}", rfc3339(hour), "no2") for number in (1, 2)]
+    }
+    assert servers.requests("/v3/sensors")[0].query["datetime_from"] == rfc3339(NOW - 48 * HOUR)
+
+
+@pytest.mark.parametrize(
+    "limit",
+    [Reply(status=429, headers=[("Retry-After", "1")]), Reply(status=429, headers=[("x-ratelimit-reset", "1")])],
+    ids=["Retry-After", "x-ratelimit-reset"],
+)
+def test_a_short_pause_is_waited_out(servers, poll, limit):
+    servers.faults["/v3/locations"] = [limit]
+    assert poll("openaq")["openaq"]["error"] is None
+    refused, repeated = servers.requests("/v3/locations")
+    assert 1 <= repeated.at - refused.at < 20
+
+
+def test_a_long_pause_is_kept_across_polls(fed, servers, region, poll):
+    servers.faults["/v3/"] = [Reply(status=429, headers=[("Retry-After", "7200")])]
+    assert "pause" in poll("openaq")["openaq"]["error"] == poll("openaq")["openaq"]["error"]
+    assert len(servers.asked) == 1 and fed.api.get(f"{region}/feeds").json()[0]["paused_until"]
+
+
+@pytest.mark.parametrize(
+    ("faults", "cause"),
+    [
+        ([Reply(status=503, headers=[("Retry-After", "0")])] * 3, "503"),
+        ([Reply(f"<html>Your key {KEY} is on hold</html>")], "as documented"),
+        ([Reply({"results": [{"id": KEY}]})], "as documented"),
+        ([Reply(KEY, status=401)], "check the key"),
+        ([Reply(status=302, headers=[("Location", "/elsewhere")])], "302"),
+        ([Reply(delay_s=4)], "in time"),
+    ],
+    ids=["down", "html", "other json", "refused", "moved", "slow"],
+)
+def test_a_failing_feed_shows_in_the_status_holds_up_no_other_and_recovers(
+    fed, servers, region, poll, name, faults, cause
+):
+    servers.faults["/v3/"] = list(faults)
+    outcome = poll("openaq", "open-meteo")
+    assert cause in outcome["openaq"]["error"] and outcome["open-meteo"]["rows"] > 70
+    assert abs(servers.requests("/v1/")[0].at - servers.requests("/v3/")[0].at) < 2.5
+    status = fed.api.get("/v1/status")
+    assert cause in next(r for r in status.json()["regions"] if r["name"] == name)["feed_problems"][0]
+    assert KEY not in status.text + fed.api.get(f"{region}/feeds").text + fed.logs()
+    assert poll("openaq")["openaq"]["error"] is None and len(stored(fed, region)) > 3 * 70
+
+
+def test_rubbish_for_one_station_costs_neither_the_others_nor_its_own_history(fed, servers, region, poll):
+    servers.faults["/v3/sensors/2/"] = [Reply({"results": [{"value": "many"}]})]
+    assert "1 of 3 stations" in poll("openaq", history_days=5)["openaq"]["error"]
+    assert {station for station, _, _ in stored(fed, region)} == {"openaq-1", "openaq-3"}
+    poll("openaq", history_days=5)
+    assert ("openaq-2", rfc3339(NOW - 100 * HOUR), "no2") in stored(fed, region)
+
+
+def test_sensor_community_gives_the_last_hour_of_outdoor_sensors_nearby_and_their_archive(fed, region, poll):
+    assert poll("sensor-community", history_days=3)["sensor-community"]["error"] is None
+    stations = fed.api.get(f"{region}/stations").json()
+    assert [(s["station_id"], s["low_cost"]) for s in stations] == [(f"sensor-community-{n}", True) for n in (1, 2)]
+    values = stored(fed, region)
+    assert values["sensor-community-1", rfc3339(NOW - HOUR), "pm10"] == 12.5
+    assert values["sensor-community-1", rfc3339((NOW - timedelta(days=2)).replace(hour=5)), "pm10"] == 27.5
+    # The other one's last 60 minutes lie half in one hour and half in the next.
+    assert {station for station, _, _ in values} == {"sensor-community-1"}
+
+
+def test_weather_joins_the_archive_and_the_last_days_without_a_gap_or_a_forecast(fed, poll, name):
+    poll("open-meteo", history_days=20)
+    query = "SELECT time, temperature_c, wind_speed_ms FROM weather JOIN regions r ON r.id = region_id WHERE name = %s"
+    rows = sorted(fed.sql(query, name))[-480:]
+    assert rows == [(NOW - back * HOUR, (NOW.hour + 1 - back) % 24, 5) for back in range(479, -1, -1)]
+
+
+def test_part_of_an_overpass_reply_is_not_stored_as_the_layer(fed, servers, region, poll):
+    servers.faults["/api/"] = [Reply('<osm version="0.6"><remark> runtime error: Query timed out </remark></osm>')]
+    assert "osm_roads" in poll("openstreetmap")["openstreetmap"]["error"]
+    assert [layer["name"] for layer in fed.api.get(f"{region}/layers").json()] == ["osm_buildings", "osm_land_use"]
+
+
+def test_a_request_cannot_set_an_address(fed, servers, region):
+    assert fed.api.put(f"{region}/feeds/openaq", json={"url": servers.url}).status_code == 422
+
+
+def test_add_city_goes_from_a_name_to_a_credited_map_with_hourly_feeds(fed, servers):
+    servers.reset()
+    unknown = fed.run("add-city", "Atlantis", check=False)
+    assert unknown.returncode == 1 and "no place called 'Atlantis'" in unknown.stderr
+    printed = fed.run("add-city", "Smalltown", "--history-days", 4, "--pollutants", "no2,pm10", "--no-train").stdout
+    path = "/v1/regions/smalltown"
+    assert "Europe/Berlin" in printed and "?region=smalltown" in printed
+    assert [feed["error"] for feed in fed.api.get(f"{path}/feeds").json()] == [None] * 4
+    assert len(fed.api.get(f"{path}/layers").json()) == 3
+    field = fed.api.get(f"{path}/fields/latest.geojson").text
+    assert all(credit in field for credit in ("OpenStreetMap", "Town Hall", "Open-Meteo", "Sensor.Community"))
