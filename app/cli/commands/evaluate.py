@@ -1,0 +1,50 @@
+"""`airgrid evaluate`"""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from app.cli.commands.train import Corridor, subject_path
+from app.cli.tables import print_table
+from app.errors import BadInput
+
+cli = typer.Typer()
+
+
+@cli.command()
+def evaluate(
+    region: str,
+    corridor: Corridor = None,
+    start: Annotated[str | None, typer.Option(help="An RFC 3339 time: where the test period starts.")] = None,
+    effort: Annotated[float | None, typer.Option(help="For a field: scales the work, from 0.1 to 10.")] = None,
+    folds: Annotated[int | None, typer.Option(help="For a corridor: the number of rolling-origin folds.")] = None,
+    threshold: Annotated[float | None, typer.Option(help="For a corridor: what counts as an event, in µg/m³.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Where to write; .json and .html are the files' endings.")
+    ] = None,
+) -> None:
+    """Can I trust this map? Score the model on the region's own data, beside simpler methods."""
+    from app.cli.client import Client
+
+    stem = output or Path("-".join(filter(None, (region, corridor, "evaluation.json"))))
+    if not stem.parent.is_dir():
+        raise BadInput(f"--output: there is no folder {stem.parent}.")
+    client, path = Client(), subject_path(region, corridor, "evaluations")
+    given = {"start": start, "effort": effort, "folds": folds, "threshold": threshold}
+    job = client.request("POST", path, json={name: value for name, value in given.items() if value is not None})
+    evaluation = client.follow(job.json(), "Evaluating")
+    written = [stem.with_suffix(".json")]
+    if corridor:
+        print_table(evaluation["summary"], list(evaluation["summary"][0]))
+    else:
+        run = f"{path}/{evaluation['run']}"
+        evaluation = client.request("GET", f"{run}.json").json()
+        written.append(stem.with_suffix(".html"))
+        written[-1].write_bytes(client.request("GET", f"{run}.html").content)
+        rows = [result | result["score"] for result in evaluation["results"] if result["setting"] is None]
+        print_table(rows, ["protocol", "pollutant", "method", "mae", "rmse", "r2", "crps", "coverage"])
+        print("", *evaluation["verdicts"].values(), sep="\n")
+    written[0].write_text(json.dumps(evaluation, indent=1))
+    print(f"\nWrote {' and '.join(map(str, written))}.")

@@ -1,0 +1,116 @@
+"""An evaluation as one self-contained page."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from jinja2 import Environment, PackageLoader
+
+from app.formats import charts
+from app.formats.charts import Chart, Series
+
+Evaluation = Mapping[str, Any]  # as served in JSON
+
+POLLUTANTS = {"pm10": "PM10", "pm25": "PM2.5", "no2": "NO₂", "o3": "O₃"}
+METHODS = {"model": "airgrid", "prior": "its prior", "kriging": "kriging", "idw": "inverse distance"}
+PROTOCOLS = {
+    "unseen": "Where no station stands",
+    "unseen_nowcast": "Where no station stands, newest hour",
+    "outage": "A station is out",
+    "outage_nowcast": "A station is out, newest hour",
+    "remask": "A fifth of the readings is missing",
+}
+STRESSES = {
+    "fewer_stations": "Stations still reporting",
+    "fewer_hours": "Share of the readings left",
+    "noise": "Sensor noise, µg/m³",
+    "steps": "Steps of the denoiser",
+}
+CALIBRATED = (0.85, 0.95)
+
+_templates = Environment(loader=PackageLoader("app.formats", "."), autoescape=True, trim_blocks=True)
+
+
+def verdicts(evaluation: Evaluation) -> dict[str, str]:
+    """By pollutant, whether the map can be trusted where no station stands."""
+    found = {}
+    for pollutant in dict.fromkeys(result["pollutant"] for result in evaluation["results"]):
+        name, scores = POLLUTANTS[pollutant], _scores(evaluation, pollutant).get("unseen")
+        if not scores or not any(station["pollutant"] == pollutant for station in evaluation["stations"]):
+            found[pollutant] = f"{name}: too few stations to test the map where none stands. Go by its wide intervals."
+            continue
+        ours, idw = scores["model"], scores["idw"]
+        low, high = CALIBRATED
+        judgement = "too narrow" if ours["coverage"] < low else "cautious" if ours["coverage"] > high else "about right"
+        found[pollutant] = (
+            f"{name}: where no station stands, the map is off by {ours['mae']:.1f} µg/m³ on average (inverse distance: "
+            f"{idw['mae']:.1f}). Its 90 % interval held the truth {100 * ours['coverage']:.0f} % of the time: {judgement}."
+        )
+    return found
+
+
+def to_html(evaluation: Evaluation) -> bytes:
+    page = _templates.get_template("report.html").render(
+        evaluation=evaluation,
+        scores_of=lambda pollutant: _scores(evaluation, pollutant),
+        figures_of=lambda pollutant: map(charts.to_figure, _charts(evaluation, pollutant)),
+        pollutants=POLLUTANTS,
+        protocols=PROTOCOLS,
+        methods=METHODS,
+    )
+    return page.encode()
+
+
+def _scores(evaluation: Evaluation, pollutant: str) -> dict[str, dict[str, Any]]:
+    """By protocol and method."""
+    table: dict[str, dict[str, Any]] = {}
+    for result in evaluation["results"]:
+        if result["pollutant"] == pollutant and result["setting"] is None:
+            table.setdefault(result["protocol"], {})[result["method"]] = result["score"]
+    return table
+
+
+def _charts(evaluation: Evaluation, pollutant: str) -> Iterator[Chart]:
+    def of_pollutant(kind: str) -> list[Any]:
+        return [entry for entry in evaluation[kind] if entry["pollutant"] == pollutant]
+
+    if stations := of_pollutant("stations"):
+        yield from _station_charts([station | station["score"] for station in stations])
+    curves = [
+        Series(PROTOCOLS[curve["protocol"]], list(zip(curve["nominal"], curve["observed"], strict=True)))
+        for curve in of_pollutant("reliability")
+    ]
+    yield Chart("Reliability", "Quantile", "Share of readings below it", curves, guide=[(0, 0), (1, 1)])
+    if weights := evaluation["radii_attention"].get(pollutant):
+        points = [(radius_m / 1000, weight) for radius_m, weight in zip(evaluation["radii_m"], weights, strict=True)]
+        yield Chart("Which surroundings matter", "Buffer radius, km", "Attention", [Series("airgrid", points)])
+    for protocol, setting in STRESSES.items():
+        results = [result for result in of_pollutant("results") if result["protocol"] == protocol]
+        lines = [
+            Series(
+                label, [(result["setting"], result["score"]["mae"]) for result in results if result["method"] == method]
+            )
+            for method, label in METHODS.items()
+        ]
+        if results:
+            yield Chart(f"Error against: {setting}", setting, "MAE, µg/m³", [line for line in lines if line.points])
+
+
+def _station_charts(stations: list[Mapping[str, Any]]) -> Iterator[Chart]:
+    names = [station["station_id"] for station in stations]
+
+    def dots(label: str, measure: str) -> Series:
+        return Series(label, [(s[measure], row) for row, s in enumerate(stations) if s[measure] is not None], False)
+
+    def upright(x: float) -> list[tuple[float, float]]:
+        return [(x, -0.5), (x, len(names) - 0.5)]
+
+    def by_distance(label: str, measure: str) -> Series:
+        return Series(label, [(s["distance_m"] / 1000, s[measure]) for s in stations], joined=False)
+
+    errors = [dots("airgrid", "mae"), dots("inverse distance", "idw_mae")]
+    yield Chart("Error at each station, left out", "MAE, µg/m³", "", errors, rows=names)
+    yield Chart("Coverage of the 90 % interval", "Share held", "", [dots("airgrid", "coverage")], upright(0.9), names)
+    if (quality := dots("airgrid", "mqi")).points:
+        yield Chart("FAIRMODE's quality indicator", "MQI (at most 1 passes)", "", [quality], upright(1), names)
+    spread = [by_distance("width of the 90 % interval", "interval_width"), by_distance("MAE", "mae")]
+    yield Chart("Spread against distance", "Distance to the nearest other station, km", "µg/m³", spread)
