@@ -39,8 +39,7 @@ class Service:
             for name, value in os.environ.items()
             if not name.startswith("AIRGRID_") or name == "AIRGRID_CACHE"
         }
-        self.env |= {"AIRGRID_HOME": str(home), "AIRGRID_ADMIN_KEY": ADMIN_KEY, "AIRGRID_RETRAIN_DAYS": "0"}
-        self.env["AIRGRID_FEEDS"] = "off"
+        self.env |= {"AIRGRID_HOME": str(home), "AIRGRID_ADMIN_KEY": ADMIN_KEY, "AIRGRID_FEEDS": "off"}
         self.env |= {f"AIRGRID_{name.upper()}": str(value) for name, value in settings.items()}
 
     def start(self, *command, port=0):

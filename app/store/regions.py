@@ -1,6 +1,7 @@
 """Regions."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from functools import lru_cache
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -41,6 +42,7 @@ class Region(Definition):
     id: int
     revision: int
     grid_revision: int
+    created_at: datetime
 
 
 _GRID = ("epsg", "cell_size_m", "west_m", "north_m", "width", "mask")
@@ -139,4 +141,5 @@ def _region(row: sa.Row[*tuple[Any, ...]]) -> Region:
         id=row.id,
         revision=row.revision,
         grid_revision=row.grid_revision,
+        created_at=row.created_at,
     )

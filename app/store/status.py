@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 import sqlalchemy as sa
 
 from app.clock import HOUR
-from app.store import hourly, versions
+from app.store import feeds, hourly, versions
 from app.store.database import Db
 from app.store.regions import Region
 from app.store.tables import jobs, runs
@@ -20,6 +20,7 @@ class RegionStatus:
     latest_field: datetime | None  # the newest stored hour, not counting hours past the readings
     field_made_at: datetime | None
     failed_jobs: int  # in the last day
+    feed_problems: list[str]
 
 
 def of_region(db: Db, region: Region) -> RegionStatus:
@@ -36,7 +37,8 @@ def of_region(db: Db, region: Region) -> RegionStatus:
         jobs.c.region_id == region.id, jobs.c.status == "failed", jobs.c.created_at > sa.func.now() - timedelta(days=1)
     )
     model = versions.field_label(versions.live(db, region.id, versions.FIELD))
-    return RegionStatus(region.name, model, latest_reading, latest_field, made_at, db.execute(failed).scalar_one())
+    troubles = (db.execute(failed).scalar_one(), feeds.problems(db, region.id))
+    return RegionStatus(region.name, model, latest_reading, latest_field, made_at, *troubles)
 
 
 def database_bytes(db: Db) -> int:

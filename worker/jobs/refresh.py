@@ -1,25 +1,33 @@
-"""A region's hourly refresh: its feeds first, then its newest and missed hours."""
+"""A region's hourly refresh: its feeds first, then its newest and missed hours, forecasts and retraining."""
 
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from app.settings import Settings
-from app.store import hourly, jobs, refreshes, retention, runs, windows
+from app.store import corridors, feeds, hourly, jobs, refreshes, retention, runs, versions, windows
 from app.store.database import Db
 from app.store.recipes import Queue, Recipe
-from worker.work import Outcome, Work
+from worker.work import Outcome, PartsNeeded, Work
 
 # Late and revised readings are common this far back.
 RECENT_H = 48
 # Older hours are computed when asked for: years that were imported at once are no outage to catch up on.
 CATCH_UP_H = 31 * 24
+FIRST_TRAINING_H = 14 * 24
+DAY = timedelta(days=1)
 
 
 def run(work: Work) -> Outcome:
     region, settings, now = work.region, Settings(), datetime.now(UTC)
+    # The maps are made whether or not the feeds did well.
+    if not work.job.waits_for and (polls := feeds.refresh_recipes(work.db, region)):
+        raise PartsNeeded(polls)
     period = hourly.period(work.db, region)
     due = _outdated_fields(work, period) if period else []
+    due += corridors.refresh_recipes(work.db, region, now)
+    if period and settings.retrain_days and _training_is_due(work, period, now, settings.retrain_days):
+        due.append(windows.training_recipe(region))
 
     def submit(db: Db) -> Mapping[str, Any]:
         submitted = [jobs.submit(db, recipe, jobs.SCHEDULER) for recipe in due]
@@ -41,3 +49,13 @@ def _outdated_fields(work: Work, period: range) -> list[Recipe]:
     found = runs.newest(db, region, [*wanted, *recent])
     recipes = [*wanted, *(recipe for recipe in recent if recipe.key in found)]
     return [recipe for recipe in recipes if recipe.key not in found or found[recipe.key].stale]
+
+
+def _training_is_due(work: Work, period: range, now: datetime, every_days: float) -> bool:
+    """Only while readings keep coming, and at most once a day, so that a training that fails does not hog its queue."""
+    db, region = work.db, work.region
+    if len(period) < FIRST_TRAINING_H or region.clock.hour_of(now) - period[-1] > RECENT_H:
+        return False
+    tried = [job.created_at for job in jobs.recent(db, region.id, limit=1, kind="train")]
+    trained = [version.created_at for version in versions.listed(db, region.id, versions.FIELD)]
+    return now - max([region.created_at, *tried]) >= DAY and all(now - then >= every_days * DAY for then in trained)

@@ -55,7 +55,9 @@ async def get_metrics(caller: ServiceReader) -> Response:
     field_age = gauge("newest_field_age_seconds", "Since the start of the newest mapped hour.", "region")
     reading_age = gauge("newest_reading_age_seconds", "Since the start of the newest hour with readings.", "region")
     failed = gauge("failed_jobs", "Jobs that failed in the last day.", "region")
+    failing_feeds = gauge("failing_feeds", "Feeds whose last poll failed.", "region")
     for region in state.regions:
+        failing_feeds.labels(region.name).set(len(region.feed_problems))
         failed.labels(region.name).set(region.failed_jobs)
         for age, instant in ((field_age, region.latest_field), (reading_age, region.latest_reading)):
             if instant:
