@@ -1,0 +1,39 @@
+"""The corridor that a request's path names."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Depends, Path
+
+from app.api.access import NAME_PATTERN, Reader, View, Writer
+from app.api.calls import transact
+from app.clock import parse_instant
+from app.store import corridors
+from app.store.corridors import Corridor
+
+PREFIX = "/v1/regions/{region}/corridors"
+DEFAULT_THRESHOLD = 75
+CorridorName = Annotated[str, Path(pattern=NAME_PATTERN, description="The corridor's name.", examples=["avenue"])]
+
+
+@dataclass(frozen=True)
+class Named:
+    view: View
+    corridor: Corridor
+
+
+async def _for_reading(view: Reader, corridor: CorridorName) -> Named:
+    return Named(view, await transact(corridors.find, view.region.id, corridor))
+
+
+async def _for_writing(view: Writer, corridor: CorridorName) -> Named:
+    return await _for_reading(view, corridor)
+
+
+ReadCorridor = Annotated[Named, Depends(_for_reading)]
+WriteCorridor = Annotated[Named, Depends(_for_writing)]
+
+
+def seconds(text: str | None, name: str) -> float | None:
+    """Of an optional RFC 3339 time."""
+    return None if text is None else parse_instant(text, name).timestamp()

@@ -1,0 +1,95 @@
+"""Training, rolling back and evaluating a corridor's models."""
+
+from datetime import datetime
+from typing import Literal
+
+from fastapi import APIRouter, Response
+from pydantic import BaseModel, ConfigDict, Field
+
+from app.api import computing
+from app.api.access import NAME_PATTERN, View, view_of
+from app.api.calls import transact
+from app.api.computing import JobStatus
+from app.api.corridors import DEFAULT_THRESHOLD, PREFIX, ReadCorridor, WriteCorridor, seconds
+from app.api.routes.models import Choice
+from app.store import corridors, versions
+from app.store.corridors import Corridor
+from app.store.recipes import Queue
+
+router = APIRouter(prefix=PREFIX + "/{corridor}", tags=["Corridors"])
+
+_NAME = NAME_PATTERN.strip("^$")
+
+
+class CorridorTraining(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    until: str | None = Field(
+        default=None, description="RFC 3339: only earlier steps are used.", examples=["2024-01-09T00:00:00Z"]
+    )
+    base: str | None = Field(
+        default=None,
+        pattern=f"^({_NAME}/)?{_NAME}$",
+        description="`CORRIDOR` or `REGION/CORRIDOR`, whose model is adapted with LoRA. It may be this corridor.",
+    )
+
+
+class CorridorEvaluation(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    start: str | None = Field(default=None, description="RFC 3339. By default the last 30 % of the steps with fixes.")
+    end: str | None = Field(default=None, description="RFC 3339, not included.")
+    folds: int = Field(default=3, ge=1, le=10, description="A model is trained for each.")
+    threshold: float = Field(default=DEFAULT_THRESHOLD, ge=0, lt=1e5, description="In µg/m³, for CSI, POD and FAR.")
+
+
+class CorridorModel(BaseModel):
+    version: int
+    name: str = Field(description="As forecasts give it.", examples=["sa-gnn-lora-1"])
+    live: bool
+    origin: Literal["trained", "adapted", "transferred"]
+    trained_from: datetime
+    trained_until: datetime
+    created_at: datetime
+    nodes: int
+    regimes: int
+    measured_steps: int
+
+
+@router.post("/models", status_code=202, response_model=JobStatus)
+async def train_corridor_model(named: WriteCorridor, body: CorridorTraining | None = None) -> Response:
+    """Trains a model as a job, or with `base` adapts one in seconds. It goes live."""
+    body = body or CorridorTraining()
+    base = await _find_base(named.view, body.base) if body.base else None
+    return await computing.start(named.view, named.corridor.training_recipe(seconds(body.until, "until"), base))
+
+
+@router.get("/models")
+async def list_corridor_models(named: ReadCorridor) -> list[CorridorModel]:
+    """Newest first. A forecast from before the end of the live one's data is made by an older one."""
+    known = await transact(versions.listed, named.view.region.id, named.corridor.subject)
+    return [CorridorModel(**vars(version), **version.scores, name=corridors.label(version)) for version in known]
+
+
+@router.put("/models/live")
+async def choose_live_corridor_model(named: WriteCorridor, body: Choice) -> list[CorridorModel]:
+    """Rolls back, or forward, to a version. With none, forecasts are simple ones and nothing is trained by itself."""
+    await transact(versions.set_live, named.view.region.id, named.corridor.subject, body.version)
+    return await list_corridor_models(named)
+
+
+@router.post("/evaluations", status_code=202, response_model=JobStatus)
+async def evaluate_corridor(named: WriteCorridor, body: CorridorEvaluation | None = None) -> Response:
+    """Scores rolling-origin folds beside persistence, as a job whose result is the report."""
+    body = body or CorridorEvaluation()
+    period = {"start_s": seconds(body.start, "start"), "end_s": seconds(body.end, "end")}
+    recipe = named.corridor.recipe(
+        "corridor_evaluation", Queue.TRAINING, **period, folds=body.folds, threshold=body.threshold
+    )
+    return await computing.start(named.view, recipe)
+
+
+async def _find_base(view: View, base: str) -> Corridor:
+    region, _, name = base.rpartition("/")
+    source = await view_of(view.request, region) if region else view
+    return await transact(corridors.find, source.region.id, name)

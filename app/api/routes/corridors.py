@@ -1,0 +1,178 @@
+"""Corridors, their nodes, hot spots and features."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any
+
+import polars as pl
+import shapely
+from fastapi import APIRouter, Query, Response
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+from shapely.geometry import mapping
+from starlette.concurrency import run_in_threadpool
+
+from app.api import answers, computing, downloads
+from app.api.access import Reader, Writer
+from app.api.calls import transact
+from app.api.corridors import PREFIX, CorridorName, Named, ReadCorridor, WriteCorridor, seconds
+from app.clock import rfc3339
+from app.errors import BadInput, NoData
+from app.formats import corridor as formats
+from app.formats import metadata
+from app.formats.geojson import MEDIA_TYPE
+from app.geo import geojson, segments
+from app.geo.nodes import Nodes
+from app.steps import DAY_S, instant
+from app.store import corridors, runs, versions
+from app.store.corridors import Corridor, Definition
+from app.store.database import Db
+from app.store.recipes import Queue
+from app.store.regions import Region
+
+router = APIRouter(prefix=PREFIX, tags=["Corridors"])
+
+GEOJSON = downloads.documented(MEDIA_TYPE, "A feature per node.") | computing.MAY_WAIT
+Since = Annotated[str | None, Query(description="RFC 3339. By default, the first fix.")]
+Before = Annotated[str | None, Query(description="RFC 3339, not included. By default, after the last fix.")]
+
+
+class CorridorIn(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    route: dict[str, Any] | None = Field(
+        default=None,
+        description="GeoJSON with one line or many pieces. Without one, the nodes come from the traces.",
+        examples=[{"type": "LineString", "coordinates": [[10.87, 48.36], [10.92, 48.36]]}],
+    )
+    segment_m: float = Field(default=200, ge=20, le=20_000)
+    step: timedelta = Field(
+        default=timedelta(hours=1),
+        ge=timedelta(minutes=5),
+        le=timedelta(hours=3),
+        description="ISO 8601, in whole minutes that divide a day.",
+        examples=["PT1H"],
+    )
+    horizon: int = Field(default=6, ge=1, le=corridors.HORIZON, description="Steps in a forecast.")
+    binned: bool = Field(default=False, description="The traces are means at fixed places: none is parked or jumps.")
+
+    @field_validator("step")
+    @classmethod
+    def _fits_the_clock(cls, step: timedelta) -> timedelta:
+        if step % timedelta(minutes=1) or timedelta(seconds=DAY_S) % step:
+            raise ValueError("a step must be whole minutes and divide a day, as PT5M, PT15M, PT1H and PT3H do")
+        return step
+
+
+class CorridorSummary(BaseModel):
+    name: str
+    segment_m: float
+    step: timedelta
+    horizon: int
+    binned: bool
+    model: str = Field(description="`simple`, or the live trained version.", examples=["sa-gnn-lora-1"])
+    latest_issue: datetime | None = Field(description="What `latest` means for a forecast; null without traces.")
+
+
+class CorridorOut(CorridorSummary):
+    route: dict[str, Any] | None
+
+
+class RankedFeature(BaseModel):
+    feature: str
+    pearson: float
+    spearman: float
+    grey: float = Field(description="The grey relational grade, with ρ = 0.5.")
+    pairs: int = Field(description="The node-steps at which both the feature and PM2.5 are known.")
+
+
+@router.get("")
+async def list_corridors(view: Reader) -> list[CorridorSummary]:
+    """The region's corridors."""
+    return await transact(lambda db: [_summary(db, view.region, c) for c in corridors.listed(db, view.region.id)])
+
+
+@router.put("/{corridor}", responses={201: {"model": CorridorOut, "description": "Created."}})
+async def put_corridor(
+    view: Writer, corridor: CorridorName, response: Response, body: CorridorIn | None = None
+) -> CorridorOut:
+    """Creates a corridor. Sent again with other settings it starts afresh, without the old models and forecasts."""
+    definition = await run_in_threadpool(_define, view.region, corridor, body or CorridorIn())
+    stored, created = await transact(corridors.put, view.region, definition)
+    response.status_code = 201 if created else 200
+    return await get_corridor(Named(view, stored))
+
+
+@router.get("/{corridor}")
+async def get_corridor(named: ReadCorridor) -> CorridorOut:
+    """A corridor's settings and route."""
+    summary, route = await transact(_summary, named.view.region, named.corridor), named.corridor.route
+    return CorridorOut(**dict(summary), route=mapping(route) if route else None)
+
+
+@router.delete("/{corridor}", status_code=204)
+async def delete_corridor(named: WriteCorridor) -> None:
+    """Deletes a corridor with its models and forecasts. The traces stay."""
+    await transact(corridors.delete, named.corridor)
+
+
+@router.get("/{corridor}/nodes.geojson", response_class=Response, responses=GEOJSON)
+async def nodes_as_geojson(named: ReadCorridor, start: Since = None, end: Before = None) -> Response:
+    """The nodes that a period's fixes give, with their regime, mean and excess. `fixes` counts the fixes by flag."""
+    return await _survey(named, start, end, hot_only=False)
+
+
+@router.get("/{corridor}/hotspots.geojson", response_class=Response, responses=GEOJSON)
+async def hot_spots_as_geojson(named: ReadCorridor, start: Since = None, end: Before = None) -> Response:
+    """The nodes that are clearly dirtier than the others at the same times, worst first."""
+    return await _survey(named, start, end, hot_only=True)
+
+
+@router.get("/{corridor}/features", responses=computing.MAY_WAIT)
+async def rank_features(named: ReadCorridor) -> list[RankedFeature]:
+    """The features that the corridor has, by how closely they go with its PM2.5."""
+    run = await computing.resolve(named.view, named.corridor.recipe("corridor_ranking", Queue.BACKGROUND))
+    return [RankedFeature(**row) for row in run.details["features"]]
+
+
+async def _survey(named: Named, start: str | None, end: str | None, hot_only: bool) -> Response:
+    view, start_s, end_s = named.view, seconds(start, "start"), seconds(end, "end")
+    if start_s is not None and end_s is not None and end_s <= start_s:
+        raise BadInput("end must be after start.")
+    recipe = named.corridor.recipe("corridor_survey", Queue.BACKGROUND, start_s=start_s, end_s=end_s)
+    run = await computing.resolve(view, recipe)
+    parts, provenance = await transact(runs.parts, run.id), computing.provenance(view.region, run)
+
+    def render() -> bytes:
+        nodes = Nodes.from_arrays(parts["nodes"])
+        table = formats.survey_table(nodes, parts["columns"])
+        if hot_only:
+            table = table.filter("hot_spot").sort(pl.col("pm25_excess"), descending=True)
+        about = {"corridor": named.corridor.name, "start": rfc3339(run.start), "end": rfc3339(run.end), **run.details}
+        return formats.to_geojson(table, nodes.shapes, about | metadata.of_provenance(provenance))
+
+    headers = answers.run_headers(view, provenance)
+    return await downloads.download(view.request, headers, MEDIA_TYPE, render, compress=True)
+
+
+def _define(region: Region, name: str, body: CorridorIn) -> Definition:
+    route = None
+    if body.route is not None:
+        lines = [part for part in geojson.parts(body.route, "route") if isinstance(part, shapely.LineString)]
+        if not (route := shapely.MultiLineString([line for line in lines if not line.is_empty])):
+            raise BadInput("route has no LineString or MultiLineString.")
+    definition = Definition(name, route, body.segment_m, int(body.step.total_seconds()), body.horizon, body.binned)
+    if route:
+        segments.cut(route, region.grid, body.segment_m, definition.node_limit)
+    return definition
+
+
+def _summary(db: Db, region: Region, corridor: Corridor) -> CorridorSummary:
+    try:
+        latest = instant(corridors.latest_issue_s(db, region, corridor, datetime.now(UTC)))
+    except NoData:
+        latest = None
+    return CorridorSummary(
+        **vars(corridor),
+        step=timedelta(seconds=corridor.step_s),
+        model=corridors.label(versions.live(db, region.id, corridor.subject)),
+        latest_issue=latest,
+    )

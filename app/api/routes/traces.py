@@ -1,0 +1,84 @@
+"""Stored traces. They are personal data, so they always need a key, even in a public region."""
+
+from typing import Annotated
+
+import numpy as np
+import polars as pl
+from fastapi import APIRouter, Path, Query, Response
+
+from app.api import downloads
+from app.api.access import KeyedReader, Writer
+from app.api.calls import transact
+from app.api.current import End, Start
+from app.clock import parse_instant
+from app.errors import TooLarge
+from app.formats import sheet
+from app.geo.fixes import Flag
+from app.steps import Steps
+from app.store import bins, corridors, fixes
+from app.store.database import Db
+from app.store.fixes import Device
+from app.store.regions import Region
+
+router = APIRouter(prefix="/v1/regions/{region}", tags=["Corridors"])
+
+EXPORTED_FIXES = 2_000_000
+
+
+@router.get("/traces")
+async def list_devices(view: KeyedReader) -> list[Device]:
+    """The devices that have traces."""
+    return await transact(fixes.devices, view.region.id)
+
+
+@router.get("/traces.csv", response_class=Response, responses=downloads.documented("text/csv", "A row per fix."))
+async def traces_as_csv(
+    view: KeyedReader,
+    start: Start,
+    end: End,
+    device_id: str | None = None,
+    corridor: Annotated[str | None, Query(description="Flag as for this corridor, not for hourly steps.")] = None,
+) -> Response:
+    """Every fix with its `flag`: `ok`, `parked`, `jump`, `null_island`, `outside`, `publisher` or `no_value`."""
+    period = parse_instant(start, "start"), parse_instant(end, "end")
+    view.region.clock.hours_between(*period)
+    body = await transact(_export, view.region, period[0].timestamp(), period[1].timestamp(), device_id, corridor)
+    return Response(body, media_type=sheet.MEDIA_TYPE, headers={"Cache-Control": "no-store"})
+
+
+@router.delete("/traces/{device_id:path}")
+async def delete_traces(view: Writer, device_id: Annotated[str, Path(examples=["bus-7"])]) -> Device:
+    """Deletes a device's fixes, and the bins and forecasts made from them. Trained models stay."""
+    return await transact(_forget, view.region.id, device_id)
+
+
+def _forget(db: Db, region_id: int, device_id: str) -> Device:
+    device = fixes.delete_device(db, region_id, device_id)
+    corridors.delete_runs_resting_on(db, region_id, device)
+    bins.drop_all(db, region_id)
+    return device
+
+
+def _export(db: Db, region: Region, start_s: float, end_s: float, device_id: str | None, name: str | None) -> bytes:
+    if fixes.count(db, region.id, start_s, end_s, device_id, EXPORTED_FIXES + 1) > EXPORTED_FIXES:
+        raise TooLarge(f"The period has over {EXPORTED_FIXES:,} fixes: ask for a shorter one, or for one device_id.")
+    corridor = corridors.find(db, region.id, name) if name else None
+    steps = corridor.steps(region) if corridor else Steps(region.clock.zone, 3600)
+    judged, device_ids = fixes.judged(
+        db, region, steps.edges(start_s, end_s), bool(corridor and corridor.binned), device_id
+    )
+    found = judged.fixes
+    table = pl.DataFrame(
+        {
+            "device_id": pl.Series(device_ids, dtype=pl.String).gather(found.device),
+            "time": pl.Series(np.round(found.time_s * 1e6).astype(int))
+            .cast(pl.Datetime("us"))
+            .dt.strftime("%Y-%m-%dT%H:%M:%S%.fZ"),
+            "lon": found.lon_lat[:, 0],
+            "lat": found.lon_lat[:, 1],
+            "pm25": found.pm25,
+            "speed_ms": found.speed_ms,
+            "flag": pl.Series([flag.name.lower() for flag in Flag]).gather(judged.flags),
+        }
+    )
+    return sheet.to_csv(table.filter((found.time_s >= start_s) & (found.time_s < end_s)))

@@ -1,0 +1,36 @@
+"""Linear attention over time, with low-rank adapters on its projections."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+class LoraLinear(nn.Module):
+    """W x + B A x (Hu et al. 2022). B starts at zero, so a new adapter changes nothing."""
+
+    def __init__(self, inputs: int, outputs: int, rank: int) -> None:
+        super().__init__()
+        self.base = nn.Linear(inputs, outputs)
+        self.lora_a = nn.Parameter(torch.randn(rank, inputs) / inputs**0.5)
+        self.lora_b = nn.Parameter(torch.zeros(outputs, rank))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return functional.linear(x, self.base.weight + self.lora_b @ self.lora_a, self.base.bias)
+
+
+class LinearAttention(nn.Module):
+    """Causal attention with the kernel φ(q)·φ(k), φ = elu + 1 (Katharopoulos et al. 2020)."""
+
+    def __init__(self, width: int, inner: int, rank: int) -> None:
+        super().__init__()
+        self.query, self.key, self.value = (LoraLinear(width, inner, rank) for _ in range(3))
+        self.output = LoraLinear(inner, width, rank)
+
+    def forward(self, state: Tensor) -> Tensor:
+        """[L, M, width] to the same."""
+        by_node = state.transpose(0, 1)
+        query, key = functional.elu(self.query(by_node)) + 1, functional.elu(self.key(by_node)) + 1
+        # A window has fewer steps than the keys have channels, so the L × L form is the cheaper way to the same sums.
+        weights = (query @ key.mT).tril()
+        attended = weights @ self.value(by_node) / (weights.sum(-1, keepdim=True) + 1e-6)
+        return state + self.output(attended).transpose(0, 1)

@@ -1,0 +1,30 @@
+"""Which nodes listen to which."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial import KDTree
+
+from models.corridor.inputs import Array
+
+# Along a line these are the nodes 1, 2, 4 and 8 places away on either side: wind crosses several nodes in a step.
+NEIGHBOUR_RANKS = (1, 2, 3, 4, 7, 8, 15, 16)
+
+
+def edges(xy_m: Array) -> NDArray[np.int64]:
+    """[2, E]: sources and targets."""
+    ranks = [rank + 1 for rank in NEIGHBOUR_RANKS if rank < len(xy_m)]
+    if not ranks:
+        return np.empty((2, 0), np.int64)
+    sources = KDTree(xy_m).query(xy_m, k=ranks)[1]
+    return np.stack([sources.ravel(), np.repeat(np.arange(len(xy_m)), len(ranks))])
+
+
+def nearby_mean(values: Array, sources_xy_m: Array, xy_m: Array, reach_m: float) -> Array:
+    """[T, N] from [T, sources]: an inverse-distance mean of the nearest sources, drawn to zero far from them all."""
+    total, weight = np.zeros((2, len(values), len(xy_m)))
+    if len(sources_xy_m):
+        distance_m, nearest = KDTree(sources_xy_m).query(xy_m, k=range(1, min(len(sources_xy_m), 6) + 1))
+        for closeness, source in zip(1 / (1 + (distance_m.T / reach_m) ** 2), nearest.T, strict=True):
+            total += closeness * np.nan_to_num(values[:, source])
+            weight += closeness * np.isfinite(values[:, source])
+    return total / (weight + 0.5)

@@ -1,0 +1,81 @@
+"""What the corridor model is given. NaN stands for anything that was not measured."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.floating]
+
+WEATHER = (
+    "temperature_c",
+    "relative_humidity_pct",
+    "pressure_hpa",
+    "precipitation_mm",
+    "wind_speed_ms",
+    "wind_direction_deg",
+)
+# A forecast reads this many days before it is issued, however many are stored.
+HISTORY_DAYS = 14
+
+
+@dataclass(frozen=True, eq=False)
+class Places:
+    """The N nodes of a corridor."""
+
+    xy_m: Array  # [N, 2], east and north
+    regime: NDArray[np.int64]  # [N], numbered from the cleanest
+    land_use: Array  # [N, kinds], shares of the surroundings; zero without such a layer
+
+    @classmethod
+    def plain(cls, xy_m: Array) -> Self:
+        return cls(xy_m, np.zeros(len(xy_m), np.int64), np.zeros((len(xy_m), 0)))
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """T consecutive steps. Each row holds only what was known when its step ended."""
+
+    step_h: float
+    pm25: Array  # [T, N], the mean of the fixes at each node
+    speed_ms: Array  # [T, N]
+    stations: Array  # [T, S], PM2.5 at fixed stations
+    stations_xy_m: Array  # [S, 2]
+    weather: Array  # [T, len(WEATHER)]
+    hour: Array  # [T + horizon], on the local clock, at the start of each step
+    day_off: NDArray[np.bool_]  # [T + horizon]
+
+    @property
+    def steps(self) -> int:
+        return len(self.pm25)
+
+    @property
+    def horizon(self) -> int:
+        return len(self.hour) - self.steps
+
+    @property
+    def steps_per_day(self) -> int:
+        return round(24 / self.step_h)
+
+    def steps_in(self, hours: float) -> int:
+        return max(1, round(hours / self.step_h))
+
+    def between(self, start: int, end: int) -> Self:
+        known, calendar = slice(start, end), slice(start, end + self.horizon)
+        return replace(
+            self,
+            pm25=self.pm25[known],
+            speed_ms=self.speed_ms[known],
+            stations=self.stations[known],
+            weather=self.weather[known],
+            hour=self.hour[calendar],
+            day_off=self.day_off[calendar],
+        )
+
+    def history(self, issued: int) -> slice:
+        """The rows that a forecast reads whose first step is `issued`."""
+        return slice(max(issued - HISTORY_DAYS * self.steps_per_day, 0), issued)
+
+    def before(self, issued: int) -> Self:
+        return self.between(self.history(issued).start, issued)

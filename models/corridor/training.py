@@ -1,0 +1,162 @@
+"""Trains a model from nothing, or adapts one with its base frozen."""
+
+import copy
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from models.corridor import decomposition, examples
+from models.corridor.decomposition import Climate
+from models.corridor.examples import Examples, Lesson
+from models.corridor.forecast import DEFAULT_SHAPE, PROBABILITIES, Calibration, Model
+from models.corridor.inputs import Array, Places, Series
+from models.corridor.network import Design, Network
+
+Progress = Callable[[float], None]
+HELD_OUT_FOLD = 1
+WINDOWS = 6
+# Most of an error is the level's, which all nodes share and which the weather of the day decides. Left in the loss in
+# full it would drown what can be learned about the nodes.
+LEVEL_MISS_REMOVED = 0.7
+
+
+@dataclass(frozen=True)
+class Schedule:
+    updates: int
+    learning_rate: float
+    l1_penalty: float = 1e-5
+    weight_decay: float = 0.05
+
+
+TRAINING = Schedule(updates=1000, learning_rate=5e-3)
+ADAPTATION = Schedule(updates=60, learning_rate=1e-2)
+DEFAULT_DESIGN = Design()
+
+
+def train(
+    series: Series,
+    places: Places,
+    device: torch.device,
+    progress: Progress = lambda _: None,
+    design: Design = DEFAULT_DESIGN,
+    schedule: Schedule = TRAINING,
+) -> Model:
+    climate = decomposition.blank_climate(series)
+    data = examples.prepare(series, places, climate, None)
+    random = np.random.default_rng(0)
+    network = _new_network(data, design).to(device)
+    # A short series is learned in fewer updates.
+    schedule = replace(schedule, updates=min(schedule.updates, int(np.isfinite(series.pm25).any(1).sum()) * 2))
+    held_out = data.fold == HELD_OUT_FOLD
+    lessons = data.lessons(~held_out, schedule.updates, WINDOWS, random, device)
+    _optimise(network, network.base(), _encoded(network, lessons), schedule, progress)
+    trust = _trust(_outputs(network, data.lessons(held_out, 40, WINDOWS, random, device)), series.horizon)
+    # The intervals need more days than are held out, and the level's errors are out of sample on all of them.
+    everything = _outputs(network, data.lessons(np.ones_like(held_out), 100, WINDOWS, random, device))
+    calibration = _calibrate(everything, trust)
+    return Model(decomposition.remember(series, climate), data.level_weights, network, calibration)
+
+
+def adapt(
+    base: Model, series: Series, places: Places, climate: Climate | None, schedule: Schedule = ADAPTATION
+) -> Model:
+    """Fits the adapters and refits the level near the base's. The climate is the base's if the nodes are its own."""
+    climate = climate or decomposition.blank_climate(series)
+    data = examples.prepare(series, places, climate, base.level_weights[: series.horizon])
+    network = copy.deepcopy(base.network)
+    network.requires_grad_(False)
+    rows = np.ones(series.steps, bool)
+    lessons = data.lessons(rows, 10, WINDOWS, np.random.default_rng(0), network.seen_wind.device)
+    # What lies below the adapters cannot change, so it is computed once.
+    encoded = list(_encoded(network, lessons))
+    repeated = (encoded[update % len(encoded)] for update in range(schedule.updates))
+    _optimise(network, network.adapters(), repeated, schedule, lambda _: None)
+    kept = base.calibration
+    calibration = Calibration(kept.trust[: series.horizon], kept.stretch[: series.horizon], kept.shape)
+    return Model(decomposition.remember(series, climate), data.level_weights, network, calibration)
+
+
+def _new_network(data: Examples, design: Design) -> Network:
+    known = data.features
+    seen = np.concatenate([known.node.any((0, 1)), known.shared.any(0), known.place.any(0)])
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        network = Network(design, len(seen), known.lead.shape[-1] + 1, int(data.places.regime.max()) + 1)
+    network.seen_inputs.copy_(torch.from_numpy(seen))
+    network.seen_wind.fill_(bool(known.wind_m.any()))
+    return network
+
+
+def _encoded(network: Network, lessons: Iterable[Lesson]) -> Iterator[tuple[Lesson, Tensor]]:
+    return ((lesson, network.encode(lesson.batch)) for lesson in lessons)
+
+
+def _loss(network: Network, lesson: Lesson, state: Tensor) -> Tensor:
+    """Absolute error for the median, and Laplace's likelihood for the scale, which is kept from steering the median."""
+    correction, scale = network.decode(state, lesson.batch, lesson.scored)
+    error = (lesson.miss - LEVEL_MISS_REMOVED * lesson.level_miss - correction).abs()
+    unit = lesson.batch.scatter[..., 0][lesson.scored[:2]].mean()
+    likelihood = ((lesson.miss - correction.detach()).abs() / scale).clamp(max=8) + scale.log()
+    return (error * lesson.importance).mean() / unit + 0.3 * likelihood.mean()
+
+
+def _optimise(
+    network: Network,
+    weights: list[nn.Parameter],
+    encoded: Iterable[tuple[Lesson, Tensor]],
+    schedule: Schedule,
+    progress: Progress,
+) -> None:
+    network.requires_grad_(False)
+    for weight in weights:
+        weight.requires_grad_()
+    optimiser = torch.optim.AdamW(weights, schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True)
+    cosine = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, max(schedule.updates, 1))
+    for update, (lesson, state) in enumerate(encoded):
+        penalty = schedule.l1_penalty * nn.utils.parameters_to_vector(weights).abs().sum()
+        optimiser.zero_grad()
+        (_loss(network, lesson, state) + penalty).backward()
+        nn.utils.clip_grad_norm_(weights, 1.0)
+        optimiser.step()
+        cosine.step()
+        progress((update + 1) / schedule.updates)
+    network.requires_grad_(False)
+
+
+@dataclass(frozen=True, eq=False)
+class _Outputs:
+    """The network's answers beside the truth, each [K]."""
+
+    miss: Array
+    importance: Array
+    correction: Array
+    scale: Array
+    lead: NDArray[np.int64]
+
+
+def _outputs(network: Network, lessons: Iterable[Lesson]) -> _Outputs:
+    columns = [
+        (lesson.miss, lesson.importance, *network.decode(state, lesson.batch, lesson.scored), lesson.scored[2])
+        for lesson, state in _encoded(network, lessons)
+    ]
+    return _Outputs(*(torch.cat(column).cpu().numpy() for column in zip(*columns, strict=True)))
+
+
+def _trust(held_out: _Outputs, horizon: int) -> Array:
+    shares = np.linspace(0, 1, 11)
+    errors = np.abs(held_out.miss - shares[:, None] * held_out.correction) * held_out.importance
+    return shares[np.argmin([np.bincount(held_out.lead, error, horizon) for error in errors], axis=0)]
+
+
+def _calibrate(outputs: _Outputs, trust: Array) -> Calibration:
+    errors = (outputs.miss - trust[outputs.lead] * outputs.correction) / outputs.scale
+    stretch = np.ones(len(trust))
+    for lead in np.unique(outputs.lead):
+        low, high = np.quantile(errors[outputs.lead == lead], [0.05, 0.95])
+        stretch[lead] = max((high - low) / 2 / np.interp(0.95, PROBABILITIES, DEFAULT_SHAPE), 0.1)
+    errors /= stretch[outputs.lead]
+    return Calibration(trust, stretch, np.quantile(errors - np.median(errors), PROBABILITIES))

@@ -1,0 +1,70 @@
+"""What a corridor's model learns from: the newest traces before a time, as much as fits."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from app.errors import NoData
+from app.geo import regimes
+from app.geo.bins import Bins
+from app.geo.descriptors import CHANNELS, RADII_M
+from app.geo.nodes import Nodes
+from app.geo.surveys import LAND_CLASSES
+from app.steps import DAY_S
+from models.corridor.inputs import Places, Series
+from worker.corridor.records import Records
+from worker.corridor.stored import Forecaster
+from worker.field import surroundings
+
+DAYS = 366
+NODE_STEPS = 4_000_000
+LEAD_STEPS = 300_000
+LAND_USE_RADIUS_M = 300
+TRAINING_HOURS = 48
+
+
+@dataclass(frozen=True, eq=False)
+class Material:
+    nodes: Nodes
+    places: Places
+    series: Series
+    start_s: int
+    end_s: int
+
+    @property
+    def measured_steps(self) -> int:
+        return int(np.isfinite(self.series.pm25).any(axis=1).sum())
+
+    def require(self, hours: int, purpose: str) -> None:
+        """A long step counts as no more than an hour, so that there are always some steps to learn from."""
+        needed = self.series.steps_in(hours) if self.series.step_h < 1 else hours
+        if self.measured_steps < needed:
+            raise NoData(
+                f"{purpose} needs fixes on the corridor in {needed} steps, and there are {self.measured_steps}. "
+                "Until then its forecasts are simple ones."
+            )
+
+
+def gather(records: Records, until_s: float, days: int = DAYS, known: Forecaster | None = None) -> Material:
+    """The nodes are laid out anew unless they are `known`."""
+    steps, corridor = records.steps, records.corridor
+    end_s = records.end_s(until_s)
+    start_s = steps.start_of(end_s - days * DAY_S)
+    nodes = known.nodes if known else records.lay_out(start_s, end_s)
+    binned = records.bin_and_keep(nodes, start_s, end_s)
+    if not len(binned.node):
+        raise records.no_fixes(start_s, end_s)
+    # Other vehicles of the region may have driven on after the corridor's last fix.
+    end_s = steps.end_of(binned.start_s.max())
+    most_s = min(NODE_STEPS // len(nodes), LEAD_STEPS // corridor.horizon) * corridor.step_s
+    binned = binned.between(end_s - most_s, end_s)
+    start_s = int(binned.start_s.min())
+    places = known.places if known else describe(records, nodes, binned)
+    return Material(nodes, places, records.series(binned, nodes, start_s, end_s), start_s, end_s)
+
+
+def describe(records: Records, nodes: Nodes, binned: Bins) -> Places:
+    buffers = surroundings.of(records.db, records.region).descriptors.at_points(nodes.centres_m).buffers
+    shares = buffers[:, [CHANNELS.index(name) for name in LAND_CLASSES], np.searchsorted(RADII_M, LAND_USE_RADIUS_M)]
+    regime = regimes.regimes(nodes.centres_m, regimes.exposure(binned, len(nodes)))
+    return Places(nodes.centres_m, regime, np.nan_to_num(shares))

@@ -1,0 +1,137 @@
+"""Reads a corridor's traces as nodes, bins and series."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.clock import rfc3339
+from app.errors import NoData
+from app.geo import holidays, layout, segments
+from app.geo.bins import Bins, group_mean
+from app.geo.fixes import Judged
+from app.geo.nodes import Nodes
+from app.steps import DAY_S, Seconds, Steps, instant
+from app.store import bins, corridors, database, fixes, hourly, stations
+from app.store.corridors import Corridor
+from app.store.database import Db
+from app.store.regions import Region
+from models.corridor.inputs import Series
+from worker.work import Work
+
+# Fixes are read this many days at a time.
+CHUNK_DAYS = 7
+# Of usable fixes, the newest so many are enough to lay out nodes.
+LAYOUT_FIXES = 5_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Records:
+    db: Db
+    region: Region
+    corridor: Corridor
+
+    @classmethod
+    def of(cls, work: Work) -> "Records":
+        return cls(work.db, work.region, corridors.get(work.db, work.params["corridor"]))
+
+    @property
+    def steps(self) -> Steps:
+        return self.corridor.steps(self.region)
+
+    def end_s(self, until_s: float) -> int:
+        """Of the last step that has a fix and is over by then."""
+        newest_s = fixes.newest_s(self.db, self.region.id, before_s=self.steps.start_of(until_s))
+        if newest_s is None:
+            raise NoData(f"There is no whole step with a fix before {rfc3339(instant(until_s))}. {self.extent()}")
+        return self.steps.end_of(newest_s)
+
+    def extent(self) -> str:
+        """For error messages."""
+        first_s, last_s = fixes.oldest_s(self.db, self.region.id), fixes.newest_s(self.db, self.region.id)
+        if first_s is None or last_s is None:
+            return "The region has no traces: upload some."
+        return f"The region's traces run from {rfc3339(instant(first_s))} to {rfc3339(instant(last_s))}."
+
+    def chunks(self, start_s: int, end_s: int) -> Iterator[tuple[Seconds, Judged]]:
+        """The steps between two edges with their fixes, newest first, skipping the times without any."""
+        while (newest_s := fixes.newest_s(self.db, self.region.id, before_s=end_s)) is not None and newest_s >= start_s:
+            edges = self.steps.edges(max(start_s, newest_s - CHUNK_DAYS * DAY_S), self.steps.end_of(newest_s))
+            yield edges, fixes.judged(self.db, self.region, edges, self.corridor.binned)[0]
+            end_s = int(edges[0])
+
+    def lay_out(self, start_s: int, end_s: int) -> Nodes:
+        """The nodes that the fixes between two edges give."""
+        positions, count = [np.empty((0, 2))], 0
+        for _, judged in self.chunks(start_s, end_s):
+            positions.append(judged.usable().xy_m)
+            if (count := count + len(positions[-1])) >= LAYOUT_FIXES:
+                break
+        corridor, grid, xy_m = self.corridor, self.region.grid, np.concatenate(positions)
+        if corridor.route:
+            lines = segments.cut(corridor.route, grid, corridor.segment_m, corridor.node_limit)
+            return layout.along_route(lines, xy_m[:0] if corridor.binned else xy_m, grid.epsg, corridor.node_limit)
+        if not count:
+            raise self.no_fixes(start_s, end_s)
+        lay = layout.from_places if corridor.binned else layout.from_traces
+        return lay(xy_m, corridor.segment_m, grid.epsg, corridor.node_limit)
+
+    def no_fixes(self, start_s: float, end_s: float) -> NoData:
+        hint = "" if self.corridor.binned else " Parked vehicles do not count: for means at fixed places, set `binned`."
+        return NoData(
+            f"Corridor {self.corridor.name!r} has no usable fix from {rfc3339(instant(start_s))} to "
+            f"{rfc3339(instant(end_s))}, and at least one is needed. {self.extent()}{hint}"
+        )
+
+    def bin(self, nodes: Nodes, start_s: int, end_s: int) -> Bins:
+        return Bins.joined([Bins.of(judged.usable(), nodes, edges) for edges, judged in self.chunks(start_s, end_s)])
+
+    def bin_and_keep(self, nodes: Nodes, start_s: int, end_s: int) -> Bins:
+        """For a model's nodes, which are asked for again and again. A bin never depends on a later fix."""
+        days = range(start_s // DAY_S, end_s // DAY_S + 1)
+        found = bins.fresh(self.db, self.corridor, nodes.digest, days)
+        missing = np.array([day for day in days if day not in found], int)
+        made = {}
+        for run in np.split(missing, np.flatnonzero(np.diff(missing) > 1) + 1) if len(missing) else []:
+            midnights_s = np.arange(run[0], run[-1] + 2) * DAY_S
+            edges = self.steps.edges(midnights_s[0], midnights_s[-1])
+            bounds_s = edges[np.searchsorted(edges, midnights_s, "right") - 1].tolist()
+            binned = self.bin(nodes, bounds_s[0], bounds_s[-1])
+            made |= {day: binned.between(*bounds_s[index : index + 2]) for index, day in enumerate(run.tolist())}
+        if made:
+            with database.transaction() as db:
+                bins.keep(db, self.corridor, nodes.digest, self.region.revision, made)
+        return Bins.joined([made[day] if day in made else found[day] for day in days]).between(start_s, end_s)
+
+    def series(self, binned: Bins, nodes: Nodes, start_s: int, end_s: int) -> Series:
+        region, horizon = self.region, self.corridor.horizon
+        starts_s = self.steps.edges(start_s, end_s, beyond=horizon - 1)
+        edges = starts_s[: len(starts_s) - horizon + 1]
+        # An hourly value is known only once its hour is over.
+        hours_over = (edges - 60 * region.clock.minute) // 3600
+        hours = range(hours_over[0] - 1, hours_over[-1])
+        step_of_hour = np.searchsorted(hours_over, np.array(hours), "right") - 1
+
+        sites = stations.listed(self.db, region.id)
+        readings = hourly.readings(self.db, replace(region, pollutants=("pm25",)), sites, hours)[1:, :, 0]
+        reporting = np.flatnonzero(np.isfinite(readings).any(axis=0))
+        by_step = [group_mean(readings[:, site], step_of_hour[1:], len(edges) - 1) for site in reporting]
+        lon_lat = np.array([(sites[site].lon, sites[site].lat) for site in reporting]).reshape(-1, 2)
+
+        day, second = np.divmod(self.steps.local_s(starts_s), DAY_S)
+        return Series(
+            step_h=self.corridor.step_s / 3600,
+            pm25=binned.table(binned.pm25, edges, len(nodes)),
+            speed_ms=binned.table(binned.speed_ms, edges, len(nodes)),
+            stations=np.reshape(by_step, (-1, len(edges) - 1)).T,
+            stations_xy_m=region.grid.to_metres(*lon_lat.T),
+            weather=hourly.weather(self.db, region, hours)[hours_over[1:] - 1 - hours.start].astype(float),
+            hour=second / 3600,
+            day_off=self._days_off(day[0], day[-1])[day - day[0]],
+        )
+
+    def _days_off(self, first: int, last: int) -> NDArray[np.bool_]:
+        dates = (date(1970, 1, 1) + timedelta(days=day) for day in range(first, last + 1))
+        return np.array([day.weekday() >= 5 or day in holidays.calendar(self.region.holidays) for day in dates])

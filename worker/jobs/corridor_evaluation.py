@@ -1,0 +1,79 @@
+"""Scores a corridor on rolling-origin folds: each has its own nodes and model, made only from what came before it."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from app.clock import rfc3339
+from app.errors import NoData
+from app.steps import DAY_S, instant
+from models.corridor import evaluation, forecast, training
+from models.corridor.evaluation import Trials
+from models.corridor.inputs import HISTORY_DAYS
+from worker import weights
+from worker.corridor import material
+from worker.corridor.records import Records
+from worker.work import Outcome, Work
+
+# Without a start, this share of the measured steps is tested.
+TESTED_SHARE = 0.3
+ISSUES_PER_FOLD = 400
+
+
+def run(work: Work) -> Outcome:
+    records, threshold = Records.of(work), work.params["threshold"]
+    origins_s = _origins_s(records, work.params["start_s"], work.params["end_s"] or time.time(), work.params["folds"])
+    periods = list(pairwise(origins_s))
+    folds: list[Trials] = []
+    for period in periods:
+        folds.append(_fold(records, *period, lambda share: work.progress((len(folds) + share) / len(periods))))
+    everything = Trials.joined(folds)
+    if not len(everything.truth):
+        raise NoData("No node was measured both before and in that period.")
+    return {
+        "corridor": records.corridor.name,
+        "simulated": work.region.simulated,
+        "threshold": threshold,
+        "summary": list(_rows(everything, threshold)),
+        "folds": [
+            {"start": rfc3339(instant(start_s)), "end": rfc3339(instant(end_s)), "scores": list(_rows(fold, threshold))}
+            for (start_s, end_s), fold in zip(periods, folds, strict=True)
+        ],
+    }
+
+
+def _origins_s(records: Records, start_s: float | None, end_s: float, folds: int) -> list[int]:
+    """The folds' bounds, which give each the same number of measured steps."""
+    data = material.gather(records, end_s)
+    edges = records.steps.edges(data.start_s, data.end_s)
+    measured_s = edges[:-1][np.isfinite(data.series.pm25).any(axis=1)]
+    first = int(len(measured_s) * (1 - TESTED_SHARE)) if start_s is None else np.searchsorted(measured_s, start_s)
+    if len(tested_s := measured_s[first:]) < folds:
+        raise NoData(f"The period has {len(tested_s)} steps with fixes, too few for {folds} folds. {records.extent()}")
+    return [*(int(part[0]) for part in np.array_split(tested_s, folds)), data.end_s]
+
+
+def _fold(records: Records, origin_s: int, end_s: int, progress: Callable[[float], None]) -> Trials:
+    data = material.gather(records, origin_s)
+    data.require(material.TRAINING_HOURS, f"Training for the fold from {rfc3339(instant(origin_s))}")
+    model = training.train(data.series, data.places, weights.device(), lambda share: progress(0.8 * share))
+
+    # The history reaches back to the corridor's last fix before the fold, however long ago that was.
+    start_s = records.steps.start_of(data.end_s - HISTORY_DAYS * DAY_S)
+    series = records.series(records.bin_and_keep(data.nodes, start_s, end_s), data.nodes, start_s, end_s)
+    issues = evaluation.scorable_issues(series, len(records.steps.edges(start_s, origin_s)) - 1)
+    # A stride would keep hitting the same times of day.
+    chosen = np.random.default_rng(0).permutation(issues)[:ISSUES_PER_FOLD]
+    return evaluation.replay(partial(forecast.predict, model, data.places), series, chosen)
+
+
+def _rows(trials: Trials, threshold: float) -> Iterator[dict[str, Any]]:
+    for lead in np.unique(trials.lead).tolist():
+        at_lead = trials.where(trials.lead == lead)
+        for name, score in (("sa-gnn-lora", evaluation.score_model), ("persistence", evaluation.score_persistence)):
+            yield {"lead": lead, "forecaster": name, **asdict(score(at_lead, threshold))}

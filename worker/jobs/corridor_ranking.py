@@ -1,0 +1,30 @@
+"""Which features go with a corridor's PM2.5."""
+
+import time
+from dataclasses import asdict
+
+import numpy as np
+
+from app.geo.surveys import LAND_CLASSES
+from app.steps import instant
+from app.store.runs import Result
+from models.corridor import ranking
+from worker.corridor import material
+from worker.corridor.records import Records
+from worker.work import Outcome, Work
+
+
+def run(work: Work) -> Outcome:
+    data = material.gather(Records.of(work), time.time())
+    return Result(
+        start=instant(data.start_s),
+        end=instant(data.end_s),
+        sources=["traces", "readings", "weather", "stations", "layers"],
+        inputs=(None, None),
+        model="measured",
+        readings=int(np.isfinite(data.series.pm25).sum()),
+        stations=data.series.stations.shape[1],
+        seed=0,
+        parts={},
+        details={"features": [asdict(row) for row in ranking.rank(data.series, data.places, LAND_CLASSES)]},
+    )

@@ -1,0 +1,49 @@
+"""A corridor's nodes over a period: their means, regimes and hot spots, and how many fixes were flagged."""
+
+import numpy as np
+
+from app.geo import regimes
+from app.geo.bins import Bins
+from app.geo.fixes import LOOKBACK_S, Flag
+from app.steps import instant
+from app.store.runs import Result
+from worker.corridor.records import Records
+from worker.work import Outcome, Work
+
+END_OF_TIME_S = 7_258_118_400  # the year 2200
+
+
+def run(work: Work) -> Outcome:
+    records, asked_start_s, asked_end_s = Records.of(work), work.params["start_s"], work.params["end_s"]
+    start_s = records.steps.start_of(asked_start_s or 0)
+    end_s = records.steps.start_of(END_OF_TIME_S if asked_end_s is None else asked_end_s)
+    nodes = records.lay_out(start_s, end_s)
+    work.progress(0.5)
+    parts, flags = [], np.zeros(len(Flag), int)
+    for edges, judged in records.chunks(start_s, end_s):
+        parts.append(Bins.of(judged.usable(), nodes, edges))
+        flags += np.bincount(judged.flags, minlength=len(Flag))
+    binned = Bins.joined(parts)
+    exposed = regimes.exposure(binned, len(nodes))
+    first_s, last_s = (binned.start_s.min(), binned.start_s.max()) if len(binned.node) else (start_s, start_s)
+    columns = {
+        "regime": regimes.regimes(nodes.centres_m, exposed),
+        "fixes": np.bincount(binned.node, binned.fixes, len(nodes)).astype(int),
+        "steps": np.bincount(binned.node, minlength=len(nodes)),
+        "pm25_mean": exposed.mean,
+        "pm25_excess": exposed.excess,
+        "pm25_excess_error": exposed.excess_error,
+        "hot_spot": exposed.hot,
+    }
+    return Result(
+        start=instant(first_s),
+        end=instant(records.steps.end_of(last_s)),
+        sources=["traces"],
+        inputs=(instant(start_s - LOOKBACK_S), instant(end_s)),
+        model="measured",
+        readings=int(binned.fixes.sum()),
+        stations=0,
+        seed=0,
+        parts={"nodes": nodes.to_arrays(), "columns": columns},
+        details={"fixes": {flag.name.lower(): int(flags[flag]) for flag in Flag}},
+    )

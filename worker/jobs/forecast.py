@@ -1,0 +1,77 @@
+"""A corridor's forecast, from nothing later than the time at which it is issued."""
+
+from dataclasses import asdict
+
+import numpy as np
+
+from app.clock import rfc3339
+from app.errors import NoData
+from app.geo.fixes import LOOKBACK_S
+from app.steps import DAY_S, instant
+from app.store import corridors, versions
+from app.store.runs import Result
+from models.corridor import causal, forecast
+from models.corridor.inputs import HISTORY_DAYS, Places, Series
+from worker.corridor import stored
+from worker.corridor.records import Records
+from worker.work import Outcome, Work
+
+# With older fixes than this, and no station to tell what has happened since, a forecast would be climatology.
+OLDEST_FIX_H = 72
+OLDEST_READING_H = 24
+
+
+def run(work: Work) -> Outcome:
+    records, issued_s = Records.of(work), work.params["issued_s"]
+    corridor = records.corridor
+    start_s = records.steps.start_of(issued_s - HISTORY_DAYS * DAY_S)
+    version = corridors.version_for(corridors.usable_versions(work.db, corridor), issued_s)
+    trained = stored.load(work.db, version) if version else None
+    nodes = trained.nodes if trained else records.lay_out(start_s, issued_s)
+    binned = (records.bin_and_keep if trained else records.bin)(nodes, start_s, issued_s)
+    if not len(binned.node):
+        raise records.no_fixes(start_s, issued_s)
+    series = records.series(binned, nodes, start_s, issued_s)
+    _require_recent(series, records, issued_s)
+
+    places = trained.places if trained else Places.plain(nodes.centres_m)
+    result = forecast.predict(trained.model, places, series) if trained else forecast.predict_simply(places, series)
+    last_s = np.full(len(nodes), np.nan)
+    np.fmax.at(last_s, binned.node, binned.last_fix_s)
+    layers = {
+        "pm25_mean": result.outcomes.mean(axis=-1),
+        "pm25_std": result.outcomes.std(axis=-1),
+        **{f"pm25_p{percent:02}": result.quantile(percent / 100) for percent in (5, 50, 95)},
+    }
+    edges = records.steps.edges(issued_s, issued_s, beyond=corridor.horizon)
+    return Result(
+        start=instant(issued_s),
+        end=instant(edges[-1]),
+        sources=["traces", "readings", "weather", "stations", versions.source(corridor.subject)],
+        inputs=(instant(start_s - LOOKBACK_S), instant(issued_s)),
+        model=corridors.label(version),
+        readings=int(binned.fixes.sum()),
+        stations=series.stations.shape[1],
+        seed=0,
+        parts={
+            "nodes": nodes.to_arrays() | {"regime": places.regime, "last_fix_s": last_s},
+            "layers": {name: values.astype(np.float32) for name, values in layers.items()},
+            "distribution": {name: np.asarray(value) for name, value in asdict(result).items()},
+        },
+        details={
+            "edges_s": edges.tolist(),
+            "in_sample": version is not None and version.trained_until.timestamp() > issued_s,
+        },
+    )
+
+
+def _require_recent(series: Series, records: Records, issued_s: int) -> None:
+    fix_h, reading_h = (
+        causal.age(causal.mean(values))[-1] * series.step_h for values in (series.pm25, series.stations)
+    )
+    if fix_h >= OLDEST_FIX_H and reading_h >= OLDEST_READING_H:
+        raise NoData(
+            f"At {rfc3339(instant(issued_s))} the corridor's last fix was {fix_h:.0f} hours old. A forecast needs one "
+            f"from the last {OLDEST_FIX_H} hours, or a station's PM2.5 from the last {OLDEST_READING_H}. "
+            + records.extent()
+        )
