@@ -86,7 +86,7 @@ def test_a_typed_key_opens_a_private_region_and_stays_out_of_every_address(visit
         visit.shows("#status", complaint)
         page.get_by_placeholder("Key").fill(key)
         page.keyboard.press("Enter")
-    visit.shows("#about", "© Town Hall")
+    visit.shows("#credit", "© Town Hall")
 
     page.get_by_role("button", name="Downloads and QGIS").click()
     links = [link.input_value() for link in page.locator("dialog input").all()]

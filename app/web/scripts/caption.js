@@ -26,11 +26,18 @@ const WARNINGS = [
     meaning: "The model was trained on data from after this forecast was issued, so it may look better than it is.",
   },
   {
+    label: "Before the first reading",
+    applies: (_, { time, corridor }, clock) => time && !corridor && clock.startsEarly(time),
+    meaning: "The readings start after this time does, so it is not fully covered.",
+  },
+  {
     label: "Past the last reading",
     applies: (_, { time, corridor }, clock) => time && !corridor && clock.isUnfinished(time),
-    meaning: "The readings end before this time does, so the rest of it is estimated from earlier ones.",
+    meaning: "The readings end before this time does, so it is not fully covered.",
   },
 ];
+
+find("#credit").textContent = settings.basemap_url ? settings.basemap_attribution : "";
 
 export function showCaption(region, view, scene) {
   const warnings = WARNINGS.filter((warning) => warning.applies(scene, view, region.clock));
@@ -41,7 +48,6 @@ export function showCaption(region, view, scene) {
     scene.kind === "node"
       ? ` from ${counted(readings, "mobile measurement")}`
       : ` from ${counted(readings, "reading")} of ${counted(stations, "station")}`;
-  const credits = [...attribution, settings.basemap_url && settings.basemap_attribution];
   const about = find("#about");
   about.hidden = false;
   fill(
@@ -55,7 +61,7 @@ export function showCaption(region, view, scene) {
     ),
     warnings.map(({ label, meaning }) => note(element("b", {}, `${label}. `), meaning)),
     note(`Times are on the clock of ${region.timezone}.`),
-    credits.filter(Boolean).map((credit) => note(credit)),
+    attribution.map((credit) => note(credit)),
   );
 }
 

@@ -32,6 +32,9 @@ export function periodOf(time) {
   return Object.keys(LENGTHS).find((period) => LENGTHS[period] === time?.length) ?? "hour";
 }
 
+/** A day, month or year counts as covered by the readings if it overhangs them by no more than this. */
+const slackMs = (time) => (periodOf(time) === "hour" ? 0 : 2 * HOUR_MS);
+
 export class Clock {
   #formats = {};
 
@@ -114,9 +117,12 @@ export class Clock {
     return this.isUnfinished(time) && start > this.first ? this.timeAt(period, start - 1) : time;
   }
 
-  /** Whether it runs past the newest reading: for a day, month or year, by more than two hours. */
+  startsEarly(time) {
+    return this.span(time)[0] < this.first - slackMs(time);
+  }
+
   isUnfinished(time) {
-    return this.span(time)[1] > this.latest + (periodOf(time) === "hour" ? 1 : 3) * HOUR_MS;
+    return this.span(time)[1] > this.latest + HOUR_MS + slackMs(time);
   }
 
   /** Found by bisection, since some zones skip midnight when their clocks change. */

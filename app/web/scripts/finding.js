@@ -46,18 +46,8 @@ function ofChances({ view, scene, values, above }) {
     colour: colourOf(shade, scene.legend),
     part: from(least) - (at ? from(LIKELIHOODS[at - 1].from) : 0),
   }));
-  return [
-    headline(
-      verdict(
-        view,
-        scene.kind,
-        values,
-        (least) => `${share(from(least))} of the ${scene.kind === "cell" ? "area" : "corridor"}`,
-      ),
-    ),
-    ...breakdown(parts),
-    stationsAbove(above),
-  ];
+  const extentFrom = (least) => `${share(from(least))} of the ${scene.kind === "cell" ? "area" : "corridor"}`;
+  return [headline(verdict(view, scene.kind, values, extentFrom)), ...breakdown(parts), stationsAbove(above)];
 }
 
 function verdict(view, kind, chances, extentFrom) {
@@ -89,7 +79,8 @@ function ofClasses({ scene, values }) {
 function ofRange({ view, scene, ranked, values }) {
   const [lowest, highest] = [values.at(-1), values[0]].map(amount);
   const where = scene.kind === "cell" ? "across the region" : "along the corridor";
-  const range = lowest === highest ? `About ${highest}` : `From ${lowest} to ${highest}`;
+  const opening = view.layer === "std" ? "Uncertain by" : lowest === highest ? "About" : "From";
+  const range = `${opening} ${lowest === highest ? highest : `${lowest} to ${highest}`}`;
   const sure = isConcentration(view) && intervalIn(ranked[0].properties, view);
   return [
     headline(`${range}\u00a0${scene.legend.unit} ${where}`),

@@ -92,6 +92,6 @@ export async function loadForecastScene(region, view, waiting) {
 /** One file holds all steps. */
 async function loadForecast(path, query, revision, waiting) {
   const wanted = JSON.stringify([path, query, revision]);
-  if (kept.wanted !== wanted) kept = { forecast: await json(path, query, waiting), wanted };
+  if (kept.wanted !== wanted || kept.forecast.stale) kept = { forecast: await json(path, query, waiting), wanted };
   return kept.forecast;
 }

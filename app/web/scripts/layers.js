@@ -63,8 +63,8 @@ export const LAYERS = {
     periods: ALWAYS,
     title: "uncertainty",
     explanation:
-      "The standard deviation: how far the estimate typically lies from the truth. It is small near " +
-      "stations, and large in places unlike any of them.",
+      "The standard deviation: how far the estimate typically lies from the truth. It grows with " +
+      "the concentration, and in places unlike any station.",
   },
   aqi: {
     topic: "index",

@@ -22,13 +22,15 @@ export function colourOf(value, { stops }) {
 
 export const swatch = (background) => element("span", { className: "swatch", style: { background } });
 
-export function showLegend(legend) {
+/** `opacity` is that with which the map draws the colours. */
+export function showLegend(legend, opacity) {
   const figure = find("#legend");
   if (!legend) return fill(figure);
   const colours = legend.stops.map((stop) => stop.colour);
   const bar = legend.classes
     ? element("div", { className: "bar" }, colours.map(swatch))
     : element("div", { className: "bar", style: { background: `linear-gradient(to right, ${colours})` } });
+  bar.style.opacity = opacity;
   figure.classList.toggle("classes", legend.classes);
   figure.style.setProperty("--stops", colours.length);
   fill(

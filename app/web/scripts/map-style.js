@@ -8,6 +8,9 @@ const PLATES = { plain: { fill: "#fff", edge: INK }, suspect: { fill: "#fde68a",
 const GEOJSON_SOURCES = ["boundary", "roads", "shapes", "names", "stations", "chosen"];
 const FONT = ["Arial", "Helvetica", "sans-serif"];
 const BOLD_FONT = ["Arial Bold", ...FONT];
+const ROUNDED = { "line-join": "round", "line-cap": "round" };
+const NAME = { "text-field": ["get", "name"], "text-font": FONT, "text-size": 12 };
+const OWN_COLOUR = ["get", "colour"];
 const HALO = { "text-color": INK, "text-halo-color": "#fff", "text-halo-width": 1.7 };
 
 export const FIELD_OPACITY = settings.basemap_url ? 0.72 : 1;
@@ -17,16 +20,15 @@ export const ABOVE_FIELD = "areas";
 const isShape = (type) => ["==", ["geometry-type"], type];
 const byZoom = (...stops) => ["interpolate", ["linear"], ["zoom"], ...stops];
 const byRoad = (large, main, small) => ["match", ["get", "class"], ["highway", "major"], large, "local", small, main];
-const layer = (id, type, source, paint, more) => ({ id, type, source, paint, ...more });
 
 export function mapStyle() {
   const sources = Object.fromEntries(GEOJSON_SOURCES.map((id) => [id, { type: "geojson", data: collection([]) }]));
-  const ground = [layer("ground", "fill", "boundary", { "fill-color": "#fff", "fill-opacity": 0.6 })];
+  let ground = { id: "ground", type: "fill", source: "boundary", paint: { "fill-color": "#fff", "fill-opacity": 0.6 } };
   if (settings.basemap_url) {
     sources.basemap = { type: "raster", tiles: [settings.basemap_url], tileSize: 256, maxzoom: 19 };
-    ground[0] = layer("basemap", "raster", "basemap", { "raster-saturation": -1 });
+    ground = { id: "ground", type: "raster", source: "basemap", paint: { "raster-saturation": -1 } };
   }
-  return { version: 8, sources, layers: [...ground, ...cityLayers(), ...corridorLayers(), ...placeLayers()] };
+  return { version: 8, sources, layers: [ground, ...cityLayers(), ...corridorLayers(), ...placeLayers()] };
 }
 
 /** The plates on which readings stand, as [id, image, options] for MapLibre. */
@@ -43,120 +45,78 @@ export function plateImages() {
 }
 
 function cityLayers() {
-  const rounded = { layout: { "line-join": "round", "line-cap": "round" } };
-  const roadWidth = (extra) =>
-    byZoom(9, byRoad(0.8 + extra, 0.3 + extra, 0.1), 15, byRoad(4 + extra, 2.5 + extra, 1.2));
+  // From afar, roads would cover the very cells that they make dirty.
+  const fading = (...opacities) =>
+    byZoom(9, byRoad(...opacities.map((opacity) => opacity / 3)), 11.5, byRoad(...opacities));
+  const width = (edge) => byZoom(9, byRoad(0.8 + edge, 0.3 + edge, 0.1), 15, byRoad(4 + edge, 2.5 + edge, 1.2));
+  const areas = { source: "shapes", filter: isShape("Polygon") };
+  const roads = { type: "line", source: "roads", layout: ROUNDED };
   return [
-    layer(
-      "areas",
-      "fill",
-      "shapes",
-      { "fill-color": ["get", "colour"], "fill-opacity": FIELD_OPACITY },
-      { filter: isShape("Polygon") },
-    ),
+    { id: "areas", type: "fill", ...areas, paint: { "fill-color": OWN_COLOUR, "fill-opacity": FIELD_OPACITY } },
     // Dark beneath light, so that roads show on both ends of a palette.
-    layer(
-      "road-edges",
-      "line",
-      "roads",
-      { "line-color": INK, "line-opacity": byRoad(0.3, 0.22, 0.14), "line-width": roadWidth(1.2) },
-      rounded,
-    ),
-    layer(
-      "roads",
-      "line",
-      "roads",
-      { "line-color": "#fff", "line-opacity": byRoad(0.75, 0.55, 0.25), "line-width": roadWidth(0) },
-      rounded,
-    ),
-    layer(
-      "area-edges",
-      "line",
-      "shapes",
-      { "line-color": INK, "line-opacity": 0.6, "line-width": 1 },
-      { filter: isShape("Polygon") },
-    ),
-    layer("boundary", "line", "boundary", { "line-color": INK, "line-opacity": 0.8, "line-width": 1.4 }, rounded),
+    { id: "road-edges", ...roads, paint: stroke(INK, width(1.2), fading(0.3, 0.22, 0.14)) },
+    { id: "roads", ...roads, paint: stroke("#fff", width(0), fading(0.75, 0.55, 0.25)) },
+    { id: "area-edges", type: "line", ...areas, paint: stroke(INK, 1, 0.6) },
+    { id: "boundary", type: "line", source: "boundary", layout: ROUNDED, paint: stroke(INK, 1.4, 0.8) },
   ];
 }
 
 function corridorLayers() {
-  const lines = { filter: isShape("LineString"), layout: { "line-join": "round" } };
+  const segments = { type: "line", source: "shapes", filter: isShape("LineString"), layout: ROUNDED };
+  const nodes = { type: "circle", source: "shapes", filter: isShape("Point") };
   return [
-    layer("segment-edges", "line", "shapes", { "line-color": INK, "line-width": byZoom(10, 7, 15, 18) }, lines),
-    layer(
-      "segments",
-      "line",
-      "shapes",
-      { "line-color": ["get", "colour"], "line-width": byZoom(10, 5, 15, 15) },
-      lines,
-    ),
-    layer(
-      "nodes",
-      "circle",
-      "shapes",
-      {
-        "circle-color": ["get", "colour"],
-        "circle-radius": byZoom(10, 4, 12, 7, 15, 14),
-        "circle-stroke-color": INK,
-        "circle-stroke-width": 0.8,
-      },
-      { filter: isShape("Point") },
-    ),
+    { id: "segment-edges", ...segments, paint: stroke(INK, byZoom(10, 7, 15, 18), 1) },
+    { id: "segments", ...segments, paint: stroke(OWN_COLOUR, byZoom(10, 5, 15, 15), 1) },
+    { id: "nodes", ...nodes, paint: disc(OWN_COLOUR, byZoom(10, 4, 12, 7, 15, 14), INK, 0.8) },
   ];
 }
 
 function placeLayers() {
   const bySuspicion = (part) => ["case", ["get", "suspect"], PLATES.suspect[part], PLATES.plain[part]];
+  const ring = (colour, width) => disc("transparent", ["-", ["get", "radius"], width / 2], colour, width);
+  const beside = { "text-variable-anchor": ["top", "bottom", "left", "right"], "text-radial-offset": 1.55 };
+  const reading = ["get", "reading"];
+  // Where readings would overlap, the highest is shown and the others stay dots.
+  const plate = {
+    "icon-image": ["case", ["get", "suspect"], "suspect", "plain"],
+    "icon-padding": 0,
+    "symbol-sort-key": ["-", reading],
+    "text-field": ["to-string", ["round", reading]],
+    "text-font": BOLD_FONT,
+    "text-size": 12,
+    "text-padding": 0,
+  };
   return [
-    layer("stations", "circle", "stations", {
-      "circle-color": bySuspicion("fill"),
-      "circle-radius": 4.5,
-      "circle-stroke-color": bySuspicion("edge"),
-      "circle-stroke-width": 1.5,
-    }),
-    layer("names", "symbol", "names", HALO, {
-      layout: { "text-field": ["get", "name"], "text-font": FONT, "text-size": 12, "text-max-width": 8 },
-    }),
-    layer("station-names", "symbol", "stations", HALO, {
+    {
+      id: "stations",
+      type: "circle",
+      source: "stations",
+      paint: disc(bySuspicion("fill"), 4.5, bySuspicion("edge"), 1.5),
+    },
+    { id: "names", type: "symbol", source: "names", layout: NAME, paint: HALO },
+    {
+      id: "station-names",
+      type: "symbol",
+      source: "stations",
       minzoom: 10,
-      layout: {
-        "text-field": ["get", "name"],
-        "text-font": FONT,
-        "text-size": 12,
-        "text-variable-anchor": ["top", "bottom", "left", "right"],
-        "text-radial-offset": 1.55,
-      },
-    }),
-    // Where readings would overlap, the highest is shown and the others stay dots.
-    layer(
-      "readings",
-      "symbol",
-      "stations",
-      { "text-color": INK },
-      {
-        filter: ["!=", ["get", "reading"], null],
-        layout: {
-          "icon-image": ["case", ["get", "suspect"], "suspect", "plain"],
-          "icon-padding": 0,
-          "symbol-sort-key": ["-", ["get", "reading"]],
-          "text-field": ["to-string", ["round", ["get", "reading"]]],
-          "text-font": BOLD_FONT,
-          "text-size": 12,
-          "text-padding": 0,
-        },
-      },
-    ),
-    ...[
-      ["#fff", 5],
-      ["#0b57d0", 2.5],
-    ].map(([colour, width]) =>
-      layer(`chosen-${width}`, "circle", "chosen", {
-        "circle-opacity": 0,
-        "circle-radius": ["-", ["get", "radius"], width / 2],
-        "circle-stroke-color": colour,
-        "circle-stroke-width": width,
-      }),
-    ),
+      layout: { ...NAME, ...beside },
+      paint: HALO,
+    },
+    { id: "readings", type: "symbol", source: "stations", filter: ["!=", reading, null], layout: plate },
+    { id: "chosen-edge", type: "circle", source: "chosen", paint: ring("#fff", 5) },
+    { id: "chosen", type: "circle", source: "chosen", paint: ring("#0b57d0", 2.5) },
   ];
+}
+
+function stroke(colour, width, opacity) {
+  return { "line-color": colour, "line-width": width, "line-opacity": opacity };
+}
+
+function disc(colour, radius, edgeColour, edgeWidth) {
+  return {
+    "circle-color": colour,
+    "circle-radius": radius,
+    "circle-stroke-color": edgeColour,
+    "circle-stroke-width": edgeWidth,
+  };
 }

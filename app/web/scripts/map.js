@@ -41,6 +41,7 @@ export class CityMap {
     for (const leaving of ["mouseout", "movestart"]) map.on(leaving, () => onHover());
     map.on("resize", () => opened.#home && opened.fit(opened.#home));
     map.on("move", ({ originalEvent }) => originalEvent && (opened.#home = null));
+    map.on("wheel", () => (opened.#home = null));
     map.on("moveend", () => !opened.#home && onMove(map.getCenter().toArray(), map.getZoom()));
     await map.once("style.load");
     for (const image of plateImages()) map.addImage(...image);

@@ -10,6 +10,7 @@ import { hideFinding, showFinding } from "./finding.js";
 import { loadForecastScene } from "./forecast-scene.js";
 import { contains } from "./geometry.js";
 import { showLegend } from "./legend.js";
+import { FIELD_OPACITY } from "./map-style.js";
 import { CityMap } from "./map.js";
 import { placeOf, revealPlace, showPlace, showReadout } from "./place.js";
 import { loadRegion } from "./region.js";
@@ -19,18 +20,21 @@ import { fieldSteps, isPlaying, pause, showTimeline } from "./timeline.js";
 import { keepInAddress, numbersIn, possible } from "./view.js";
 import { latestOnly, sleep } from "./waiting.js";
 
+const NO_WEBGL = "This browser could not start WebGL, which the map needs. Turn it on, or try another browser.";
 const REFRESH_MS = 60_000;
 const READINGS_PATIENCE_MS = 2000;
 // Past this, a field's numbers take longer to arrive than a frame lasts, so they are left out while playing.
 const CELLS_WHILE_PLAYING = 10_000;
 
 let map, regions, region, view;
-// {view, scene, health}: what is on the map, with the view that it was loaded for. It lags behind `view` while the next is loading.
+// What is on the map, as {view, scene, health}. Its view lags behind `view` while the next scene is loading.
 let shown = null;
 
 export async function openPage(listed, wanted) {
   regions = listed;
-  map = await CityMap.open(find("#map"), { onPick: pickOnMap, onHover: hover, onMove: remember });
+  map = await CityMap.open(find("#map"), { onPick: pickOnMap, onHover: hover, onMove: remember }).catch((cause) => {
+    throw new Error(NO_WEBGL, { cause });
+  });
   find("#open-downloads").onclick = () => openDownloads(region, view, shown.scene);
   find("#place .close").onclick = () => choosePoint(null);
   setInterval(refresh, REFRESH_MS);
@@ -62,6 +66,7 @@ const enter = latestOnly(async (signal, wanted) => {
 
 /** Resolves, once the new view is shown, to false if it could not be. */
 function change(changes) {
+  if ("corridor" in changes) pause();
   view = possible({ ...view, ...changes }, region);
   keepInAddress(view);
   showControls(view, region, change);
@@ -72,10 +77,8 @@ function change(changes) {
 const showScene = latestOnly(async (signal, wanted) => {
   document.body.ariaBusy = true;
   try {
-    const scene = await (wanted.corridor ? loadForecastScene : loadFieldScene)(region, wanted, {
-      signal,
-      onWait: showWait,
-    });
+    const load = wanted.corridor ? loadForecastScene : loadFieldScene;
+    const scene = await load(region, wanted, { signal, onWait: showWait });
     signal.throwIfAborted();
     await map.drawData(scene.drawing, signal);
     if (!view.camera && wanted.corridor !== (shown?.view.corridor ?? null)) map.fit(scene.bounds ?? region.bbox);
@@ -83,7 +86,7 @@ const showScene = latestOnly(async (signal, wanted) => {
     hideStatus();
     hover();
     showCaption(region, wanted, scene);
-    showLegend(scene.legend);
+    showLegend(scene.legend, wanted.corridor ? 1 : FIELD_OPACITY);
     if (scene.steps) showTimeline(scene.steps, change);
     find("#open-downloads").disabled = false;
     await Promise.all([
