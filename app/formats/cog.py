@@ -5,8 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import rasterio.shutil
 from numpy.typing import NDArray
 from rasterio import CRS, Affine, MemoryFile
+from rasterio.enums import Resampling
 
 from app.formats import cells, metadata
 from app.formats.field import Field
@@ -14,6 +16,7 @@ from app.formats.quantities import QUANTITIES, Quantity
 from app.geo.grid import Grid
 
 MEDIA_TYPE = "image/tiff; application=geotiff; profile=cloud-optimized"
+BLOCK = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,26 +34,22 @@ def from_field(field: Field) -> bytes:
 def write(grid: Grid, bands: Sequence[Band], tags: Mapping[str, str]) -> bytes:
     """A pixel per cell, in the grid's own system, with NaN as nodata."""
     rows, columns = grid.mask.shape
-    has_classes = any(band.quantity.statistic == "aqi" for band in bands)
-    with MemoryFile() as file:
-        with file.open(
-            driver="COG",
-            width=columns,
-            height=rows,
-            count=len(bands),
-            dtype="float32",
-            crs=CRS.from_epsg(grid.epsg),
-            transform=Affine(*cells.geotransform(grid)),
-            nodata=np.nan,
-            compress="deflate",
-            level=1,
-            blocksize=min(256, 16 * math.ceil(max(rows, columns) / 16)),  # Compressing padding takes time too.
-            overview_resampling="nearest" if has_classes else "average",
-        ) as raster:
-            raster.write(cells.to_raster(grid, np.stack([band.values for band in bands])))
-            raster.descriptions = [band.name for band in bands]
-            raster.units = [band.quantity.udunits for band in bands]
-            raster.update_tags(**tags)
-            for number, band in enumerate(bands, 1):
-                raster.update_tags(number, long_name=band.quantity.title)
+    side = max(rows, columns)
+    shape = {"width": columns, "height": rows, "count": len(bands), "dtype": "float32", "nodata": np.nan}
+    place = {"crs": CRS.from_epsg(grid.epsg), "transform": Affine(*cells.geotransform(grid))}
+    with rasterio.open("", "w+", driver="MEM", **shape, **place) as raster, MemoryFile() as file:
+        raster.write(cells.to_raster(grid, np.stack([band.values for band in bands])))
+        raster.descriptions = [band.name for band in bands]
+        raster.units = [band.quantity.udunits for band in bands]
+        raster.update_tags(**tags)
+        for number, band in enumerate(bands, 1):
+            raster.update_tags(number, long_name=band.quantity.title)
+        if halvings := range(math.ceil(math.log2(side / BLOCK))):
+            has_classes = any(band.quantity.statistic == "aqi" for band in bands)
+            resampling = Resampling.nearest if has_classes else Resampling.average
+            raster.build_overviews([2 ** (n + 1) for n in halvings], resampling)
+        # This is the COG driver's layout, with blocks small enough that a town is not mostly padding.
+        block = min(BLOCK, 16 * math.ceil(side / 16))
+        layout = {"tiled": True, "blockxsize": block, "blockysize": block, "copy_src_overviews": True}
+        rasterio.shutil.copy(raster, file.name, driver="GTiff", compress="deflate", zlevel=1, **layout)
         return file.read()

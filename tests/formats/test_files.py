@@ -32,14 +32,16 @@ def test_a_cell_on_the_antimeridian_does_not_circle_the_earth(make_field):
 
 
 @pytest.mark.parametrize("cell_size_m", [500, 25])
-def test_the_cog_is_valid_and_describes_itself(make_field, tmp_path, cell_size_m):
+def test_the_cog_is_valid_and_describes_itself(make_field, tmp_path, caplog, cell_size_m):
     field = make_field(cell_size_m=cell_size_m)
     path = tmp_path / "field.tif"
     path.write_bytes(cog.from_field(field))
+    assert not caplog.records
     assert cog_validate(path, strict=True) == (True, [], [])
     with rasterio.open(path) as raster:
         assert (raster.descriptions, raster.units) == (("no2_mean", "no2_std"), ("ug m-3", "ug m-3"))
         assert raster.tags()["attribution"] == "© Straßenamt; LfU"
+        assert raster.tags(ns="IMAGE_STRUCTURE")["LAYOUT"] == "COG"
         assert raster.crs.to_epsg() == 32632
         assert [value[0] for value in raster.sample(field.grid.centres_m[:99])] == list(field.layers["no2_mean"][:99])
         assert raster.read(1, masked=True).count() == field.grid.cells
