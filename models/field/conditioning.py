@@ -107,7 +107,7 @@ class Conditioned:
     def _at_places(self, asked: Asked) -> tuple[Tensor, Tensor, Tensor]:
         """The centre, the local variance and the gaps' variance, each [hours, N]."""
         mapper, located, trained = asked.mapper, asked.located, self._trained_as(asked.mapper.pollutant)
-        mapped = mapper.map(located.parts, self.filled)
+        mapped = mapper.map(located, self.filled)
         centre = mapper.baseline(located, self.slot) + mapped.components.sum(0)
         factor = torch.ones_like(centre)
         if self.model.learned and self.wind is not None and trained is not None and len(mapper.stations) > 1:
@@ -115,7 +115,7 @@ class Conditioned:
             inputs = features.of_places(mapper, located, edges, mapped, self.filled, self.wind)
             correction = self.model.learned.network.places[trained](inputs, self.covariates)
             centre, factor = centre + correction.shift, (2 * correction.log_scale).exp()
-        return centre[0], (factor * located.unexplained)[0], (factor * mapped.gap_variance)[0]
+        return centre[0], (factor * mapped.local_variance)[0], (factor * mapped.gap_variance)[0]
 
     def _at_stations(self, stations: Tensor, pollutant: int) -> tuple[Tensor, Tensor, Tensor]:
         """The centre, the variance, and 1 where there is no reading, each [hours, stations]."""

@@ -147,7 +147,7 @@ def _as_places(mapper: Mapper, filled: gaps.Filled, stations: Targets, absent: T
         return stations.rows(mapper.stations[:0])
     own = (..., mapper.stations, mapper.pollutant)
     located = mapper.leaving_out()
-    mapped = mapper.map(located.parts, filled)
+    mapped = mapper.map(located, filled)
     edges = features.place_edges(mapper, mapper.xy_m, located, 1 - torch.eye(len(mapper.xy_m)).to(mapper.xy_m))
     inputs = features.of_places(mapper, located, edges, mapped, filled, stations.wind)
     profiles = mapper.own_profiles[torch.as_tensor(slot)]
@@ -155,7 +155,7 @@ def _as_places(mapper: Mapper, filled: gaps.Filled, stations: Targets, absent: T
     error = truth - mapped.components.sum(0) - profiles @ located.parts[SCALES].weights.float().T
     weight = stations.weight[own] * absent[own][:, None]
     where = weight.nonzero(as_tuple=True)
-    per_place = (inputs.context, inputs.shifts, error, (located.unexplained + mapped.gap_variance).sqrt(), weight)
+    per_place = (inputs.context, inputs.shifts, error, (mapped.local_variance + mapped.gap_variance).sqrt(), weight)
     return Targets.of(
         [*(x[where][:, None] for x in per_place), stations.covariates[where[:2]], stations.wind[where[:2]]]
     )

@@ -14,7 +14,7 @@ from models.field.windows import SERVED
 MARGIN_H = 12
 READ = slice(SERVED.start - MARGIN_H, SERVED.stop + MARGIN_H)
 STATION_CONTEXT, STATION_SHIFTS = 14, 6
-PLACE_CONTEXT, PLACE_SHIFTS = 8, 4
+PLACE_CONTEXT, PLACE_SHIFTS = 8, 1
 # Brings differences between anomalies, which are about 0.2, to the size that a network expects.
 GAIN = 4.0
 
@@ -99,14 +99,11 @@ def of_places(mapper: Mapper, located: Located, edges: Tensor, mapped: Mapped, f
     """[B, T, N, ...]. The context holds nothing that tells one place from another but its neighbours' anomalies."""
     parts = filled.components[..., mapper.stations, mapper.pollutant]
     stations, anomaly = parts.sum(0), mapped.components.sum(0)
-    mean, east, north = (stations @ weights.T - anomaly * weights.sum(1) for weights in edges)
+    east, north = (stations @ weights.T - anomaly * weights.sum(1) for weights in edges[1:])
 
     def spread(x: Tensor) -> Tensor:
         return ((x**2 @ edges[0].T - (x @ edges[0].T) ** 2).clamp(min=0) + 1e-3).sqrt()
 
-    # The mean of the neighbours, where those who stray from the city count for less.
-    calm = 1 / (0.02 + (stations - stations.median(-1, keepdim=True).values) ** 2)
-    robust = (calm * stations) @ edges[0].T / (calm @ edges[0].T + graph.EPSILON) - anomaly
     context = [
         anomaly.clamp(-2, 2),
         torch.asinh(GAIN * mapped.components[0]),
@@ -114,13 +111,9 @@ def of_places(mapper: Mapper, located: Located, edges: Tensor, mapped: Mapped, f
         spread(stations).log() + 2,
         spread(parts[0]).log() + 3,
         spread(parts[1]).log() + 3,
-        torch.asinh(GAIN * robust),
+        (mapped.local_variance / located.unexplained).log(),
         torch.log1p(mapped.gap_variance / located.unexplained),
     ]
-    shifts = [
-        mean,
-        robust,
-        wind[..., :1] * east + wind[..., 1:] * north,
-        located.features[:, 1].float().expand_as(anomaly),
-    ]
-    return Inputs(torch.stack(context, -1), torch.stack(shifts, -1))
+    # Freer shifts fit the stations better and every unseen place worse.
+    from_upwind = wind[..., :1] * east + wind[..., 1:] * north
+    return Inputs(torch.stack(context, -1), from_upwind[..., None])

@@ -15,6 +15,9 @@ from models.field.levels import Level, LevelMap
 from models.field.prior import SCALES, Prior, anomaly_features
 
 MIDDLE_SCALE = 1
+# In an hour's spread, the usual spread counts as this many stations, and all real ones together as at most that many.
+USUAL_WITNESSES, MOST_WITNESSES = 5.0, 8.0
+LARGEST_SQUARED_SURPRISE = 25.0
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,7 @@ class Mapped:
     """As [windows, hours, N]."""
 
     components: Tensor  # [SCALES, ...]
+    local_variance: Tensor
     gap_variance: Tensor  # from the stations' missing readings
 
 
@@ -45,6 +49,7 @@ class Mapper:
     city_level: float
     levels: LevelMap
     parts: tuple[Kriging, ...]
+    whole: Kriging  # of all timescales together
     city_profile: Tensor  # [SLOTS]
     own_profiles: Tensor  # [SLOTS, S]
     white: float
@@ -60,13 +65,16 @@ class Mapper:
         tensor = known.level.new_tensor
         features = anomaly_features(tensor(prior.contrast()[index, pollutant]))
         rows = zip(tensor(usual.variances[pollutant]), tensor(prior.sites.unshared[:, index, pollutant]), strict=True)
+        parts = tuple(Kriging.of(variances, features, known.distances, unshared + 1e-5) for variances, unshared in rows)
+        unshared = tensor(prior.sites.unshared[:SCALES, index, pollutant].sum(0) + usual.white[pollutant])
         return cls(
             pollutant,
             torch.as_tensor(index, device=device),
             tensor(prior.xy_m[index]),
             float(usual.level[pollutant]),
             prior.level_map(known, pollutant),
-            tuple(Kriging.of(variances, features, known.distances, unshared + 1e-5) for variances, unshared in rows),
+            parts,
+            Kriging.of(tensor(usual.variances[pollutant, :SCALES].sum(0)), features, known.distances, unshared),
             tensor(usual.profile[pollutant]).float(),
             tensor(prior.sites.profile[:, index, pollutant] - usual.profile[pollutant, :, None]).float(),
             float(usual.white[pollutant]),
@@ -96,10 +104,20 @@ class Mapper:
         profile = self.city_profile[index, None] + self.own_profiles[index] @ located.parts[SCALES].weights.float().T
         return self.city_level + located.level.mean.float() + profile
 
-    def map(self, parts: tuple[Kriged, ...], filled: Filled) -> Mapped:
+    def map(self, located: Located, filled: Filled) -> Mapped:
         own = (..., self.stations, self.pollutant)
-        weights = [part.weights.float().T for part in parts[:SCALES]]
+        weights = [part.weights.float().T for part in located.parts[:SCALES]]
         components = torch.stack([series @ w for series, w in zip(filled.components[own], weights, strict=True)])
         shared, middle = filled.shared[own], weights[MIDDLE_SCALE]
         gap_variance = shared @ middle + (filled.variance[own] - shared) @ middle**2
-        return Mapped(components, gap_variance.clamp(min=0))
+        return Mapped(components, self._unrest(filled) * located.unexplained, gap_variance.clamp(min=0))
+
+    def _unrest(self, filled: Filled) -> Tensor:
+        """[windows, hours, 1]: where the stations disagree more than usual, so do other places (a Student process)."""
+        own = (..., self.stations, self.pollutant)
+        inverse, seen = self.whole.inverse.float(), filled.reading[own].isfinite()
+        surprises = (filled.components[own].sum(0) @ inverse) ** 2 / inverse.diagonal()
+        count = seen.sum(-1, keepdim=True)
+        mean = (surprises.clamp(max=LARGEST_SQUARED_SURPRISE) * seen).sum(-1, keepdim=True) / count.clamp(min=1)
+        witnesses = (count - 1).clamp(0, MOST_WITNESSES)
+        return (USUAL_WITNESSES + witnesses * mean) / (USUAL_WITNESSES + witnesses)
