@@ -29,7 +29,8 @@ def wake(queue: str) -> None:
         _wake_for_waiting_jobs()
     elif queue == Queue.MAPS:
         # Importing torch takes seconds, which the first map should not have to wait for.
-        importlib.import_module("worker.jobs.field")
+        for kind in ("field", "forecast"):
+            importlib.import_module(f"worker.jobs.{kind}")
 
 
 @app.task(name=TICK_TASK)

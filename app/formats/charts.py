@@ -64,7 +64,8 @@ def to_figure(chart: Chart) -> Markup:
         marks += [dot.format(across(x), down(y), colour) for x, y in series.points]
         keys.append(Markup('<span style="color:{}">●</span> {}').format(colour, series.label))
     figure = Markup(
-        '<figure><figcaption>{0}</figcaption><svg viewBox="0 0 {1} {2}" role="img" aria-label="{0}">{3}</svg>{4}</figure>'
+        "<figure><figcaption>{0}</figcaption>"
+        '<svg viewBox="0 0 {1} {2}" role="img" aria-label="{0}">{3}</svg>{4}</figure>'
     )
     return figure.format(chart.title, WIDTH, floor + BOTTOM, Markup().join(marks), Markup(" &nbsp; ").join(keys))
 

@@ -43,7 +43,8 @@ def verdicts(evaluation: Evaluation) -> dict[str, str]:
         judgement = "too narrow" if ours["coverage"] < low else "cautious" if ours["coverage"] > high else "about right"
         found[pollutant] = (
             f"{name}: where no station stands, the map is off by {ours['mae']:.1f} µg/m³ on average (inverse distance: "
-            f"{idw['mae']:.1f}). Its 90 % interval held the truth {100 * ours['coverage']:.0f} % of the time: {judgement}."
+            f"{idw['mae']:.1f}). Its 90 % interval held the truth {100 * ours['coverage']:.0f} % of the time: "
+            f"{judgement}."
         )
     return found
 
