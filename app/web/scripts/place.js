@@ -78,7 +78,7 @@ export const showPlace = latestOnly(async (signal, place, { region, view, scene 
 
 function describeStation({ state, words, value = null }) {
   if (value === null) return element("p", {}, words);
-  const doubt = state === "suspect" && `. ${words}`;
+  const doubt = state === "suspect" && element("small", { className: "doubt" }, words);
   return element(
     "p",
     { className: "value" },
@@ -109,7 +109,8 @@ function describe({ properties }, region, view, scene) {
 
 function lastMeasured(ageHours) {
   if (ageHours === null) return "No vehicle has measured here lately.";
-  return `Last measured ${ageHours < 1 ? counted(Math.round(60 * ageHours), "minute") : counted(ageHours, "hour")} before the forecast.`;
+  const age = ageHours < 1 ? counted(Math.round(60 * ageHours), "minute") : counted(ageHours, "hour");
+  return `Last measured ${age} before the forecast.`;
 }
 
 /** The value under the mouse. Without a feature, nothing. */
