@@ -27,6 +27,7 @@ MEMORY_BYTES = 8 * 2**30
 TIME_S = 900
 BLOB_BYTES = 900 * 2**20
 LENGTH_KM = 2_000_000
+OSM_COLUMNS = {"osm_id", "osmid", "@id", "other_tags"}
 EXIT_CODES = {BadInput: 65, TooLarge: 66}
 
 log = logging.getLogger(__name__)
@@ -88,7 +89,8 @@ def _read(name: str, path: Path, scratch: Path, near: Bounds) -> layers.Layer:
     for table in tables:
         table.geometries[~shapely.intersects(area, table.geometries)] = None
     parts = [part if part.theme == "other" else _cut(part, area) for part in themes.interpret(name, tables)]
-    return layers.Layer(name, tuple(parts), unreadable)
+    from_osm = any(column.lower() in OSM_COLUMNS for table in tables for column in table.columns)
+    return layers.Layer(name, tuple(parts), unreadable, layers.OSM_CREDIT if from_osm else None)
 
 
 def _cut(features: layers.Features, area: shapely.Geometry) -> layers.Features:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from app.errors import Conflict
 
 FORMAT = 1
+OSM_CREDIT = "© OpenStreetMap contributors (ODbL)"
 M_PER_DEGREE = 111_320
 
 Theme = Literal["roads", "land_use", "buildings", "population", "other"]
@@ -41,6 +42,7 @@ class Layer:
     name: str
     parts: tuple[Features, ...]
     unreadable: int = 0  # features of the file whose geometry was missing or broken
+    credit: str | None = None  # that its licence asks for
 
     @property
     def features(self) -> int:
@@ -63,7 +65,7 @@ def to_blob(layer: Layer) -> bytes:
 
         themes = [part.theme for part in layer.parts]
         header = {"format": FORMAT, "name": layer.name, "themes": themes, "unreadable": layer.unreadable}
-        add("layer.json", orjson.dumps(header))
+        add("layer.json", orjson.dumps(header | {"credit": layer.credit}))
         for part in layer.parts:
             add(f"{part.theme}.wkb", shapely.to_wkb(shapely.geometrycollections(part.geometries), byte_order=1))
             add(f"{part.theme}.json", orjson.dumps(part.properties))
@@ -83,4 +85,4 @@ def from_blob(blob: bytes) -> Layer:
             )
             for theme in header["themes"]
         ]
-    return Layer(header["name"], tuple(parts), header["unreadable"])
+    return Layer(header["name"], tuple(parts), header["unreadable"], header["credit"])

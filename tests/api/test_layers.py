@@ -54,3 +54,12 @@ def test_a_new_layer_makes_the_map_anew(api, name):
     before = api.get(f"{region}/fields/latest.tif").headers["Airgrid-Run"]
     api.put(f"{region}/layers/roads", json=roads("primary")).raise_for_status()
     assert api.get(f"{region}/fields/latest.tif").headers["Airgrid-Run"] != before
+
+
+def test_a_layer_from_openstreetmap_is_credited(api, region):
+    body = roads("primary")
+    api.put(f"{region}/layers/roads", json=body).raise_for_status()
+    assert api.get(region).json()["attribution"] == []
+    body["features"][0]["properties"]["osm_id"] = "1"
+    api.put(f"{region}/layers/roads", json=body).raise_for_status()
+    assert api.get(region).json()["attribution"] == ["© OpenStreetMap contributors (ODbL)"]

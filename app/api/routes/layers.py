@@ -16,7 +16,7 @@ from app.api.spool import spooled
 from app.formats import geojson
 from app.geo import layer_import
 from app.geo.layers import Layer, Theme, find, from_blob
-from app.store import database, layers
+from app.store import database, layers, regions
 
 router = APIRouter(prefix="/v1/regions/{region}", tags=["Layers"])
 
@@ -127,6 +127,8 @@ def _store(view: View, name: str, path: FilePath) -> Stored:
     layer = from_blob(blob)
     with database.transaction() as db:
         outcome = layers.put(db, view.region.id, name, blob, layer.features)
+        if layer.credit:
+            regions.credit(db, view.region.id, layer.credit)
     return Stored.model_validate({**dict(LayerOut.of(layer)), outcome: layer.features, "rejected": layer.unreadable})
 
 
