@@ -22,8 +22,8 @@ SCHEDULER = "scheduler"
 _OPEN = jobs.c.ended_at.is_(None)
 _ABANDONED = _OPEN & (jobs.c.status == "running") & (jobs.c.leased_until < sa.func.now())
 _part = jobs.alias("part")
-_open_parts = sa.select(sa.func.count()).where(_part.c.ended_at.is_(None), _part.c.id == sa.any_(jobs.c.waits_for))
-_READY = _OPEN & (jobs.c.status == "queued") & (_open_parts.scalar_subquery() == 0)
+_OPEN_PART = _part.c.ended_at.is_(None) & (_part.c.id == sa.any_(jobs.c.waits_for))
+_READY = _OPEN & (jobs.c.status == "queued") & ~sa.exists().where(_OPEN_PART)
 
 
 @dataclass(frozen=True)
@@ -160,16 +160,17 @@ def _change(db: Db, job: Job, **values: Any) -> bool:
 
 
 def _select() -> Query:
-    return sa.select(*_COLUMNS, _open_parts.scalar_subquery())
+    parts_left = sa.select(sa.func.coalesce(sa.func.sum(1 - _part.c.progress), 0)).where(_OPEN_PART)
+    return sa.select(*_COLUMNS, parts_left.scalar_subquery())
 
 
 def _reported(db: Db, query: Query) -> list[Job]:
     """To its requester, a job that waits for its parts is running, and as far along as they are."""
     found = []
-    for *columns, open_parts in db.execute(query):
+    for *columns, parts_left in db.execute(query):
         job = Job(*columns)
         if job.waits_for and job.ended_at is None:
-            job = replace(job, status="running", progress=0.99 * (1 - open_parts / len(job.waits_for)))
+            job = replace(job, status="running", progress=0.99 * (1 - parts_left / len(job.waits_for)))
         found.append(job)
     return found
 
