@@ -10,7 +10,7 @@ from models.field import blocks, levels, sensors, typical
 from models.field.blocks import Block
 from models.field.inputs import Floats, History
 from models.field.kriging import RANGES_M
-from models.field.prior import HUMIDITY, IGNORED, SCALES, SLOTS, Pollutants, Prior, Sites, logged, screen, slots
+from models.field.prior import HUMIDITY, IGNORED, SCALES, SITE_ALONE, SLOTS, Pollutants, Prior, Sites, logged, screen, slots
 
 CPU = torch.device("cpu")
 # A station found further than this from where it stood is a new one.
@@ -33,7 +33,7 @@ def blank(names: tuple[str, ...], station_ids: tuple[str, ...] = (), xy_m: Float
         profile=np.zeros((len(names), SLOTS)),
         attention=np.tile(levels.softmax(levels.RADIUS_LOG_PRIOR), (len(names), 1)),
         range_factors=np.ones((len(names), len(RANGES_M))),
-        variances=np.array([typical.ANOMALY_VARIANCES] * len(names)),
+        variances=np.array([one.anomaly_variances for one in usual]),
         white=np.full(len(names), typical.WHITE_VARIANCE),
     )
     sites = Sites(
@@ -140,7 +140,7 @@ def _calibrate(prior: Prior, history: History, new: NDArray[np.bool_]) -> NDArra
             fitted = sensors.calibrate(readings[:, station], there, uptake, prior.pollutants.shift[pollutant])
             prior.sites.calibration[:, station, pollutant] = fitted
     prior.sites.white[calibrated] *= 4
-    prior.sites.unshared[:, calibrated] = np.array(typical.ANOMALY_VARIANCES)[:, 2:3]
+    prior.sites.unshared[:, calibrated] = prior.pollutants.variances[np.nonzero(calibrated)[1], :, SITE_ALONE].T
     return calibrated
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from models.field import adaptation, windows
 from models.field.inputs import History
 from models.field.model import FieldModel
-from models.field.prior import IGNORED, INSTRUMENT_VARIANCE, SCALES, logged, screen, slots
+from models.field.prior import IGNORED, INSTRUMENT_VARIANCE, SCALES, SITE_ALONE, logged, screen, slots
 
 # Fewer doubted hours than this in a day are a passing local event, not a fault.
 SUSPECT_H = 3
@@ -34,7 +34,7 @@ def health(model: FieldModel, window: History) -> list[SensorHealth]:
     served = slice(windows.BEFORE_H, -windows.AFTER_H)
     hours, stuck, wild = (x[served].sum(0) for x in (np.isfinite(screened.anomaly), screened.stuck, screened.wild))
     erratic = sites.unshared[:SCALES].sum(0) + sites.white > ERRATIC * (
-        usual.variances[:, :SCALES, 2:].sum((1, 2)) + usual.white
+        usual.variances[:, :SCALES, SITE_ALONE:].sum((1, 2)) + usual.white
     )
     noise = np.sqrt(sites.white + INSTRUMENT_VARIANCE) * np.exp(sites.level)
 

@@ -177,7 +177,7 @@ def _fit_kernel(
         allowed = torch.tensor(np.where(history.stations.low_cost[station], 1, UNUSUAL)) * (others.variance - unshared)
         unshared = ((residual @ scatter * residual).sum(1) - allowed).clamp(min=1e-5)
         prior.sites.unshared[row, station, pollutant] = unshared.numpy()
-    usual = xy_m.new_tensor(typical.ANOMALY_VARIANCES[row])
+    usual = xy_m.new_tensor(typical.POLLUTANTS[prior.pollutant_names[pollutant]].anomaly_variances[row])
     return kriging.fit_variances(scatter, fields, usual, features, distances, unshared).numpy()
 
 

@@ -15,7 +15,7 @@ CENTRE_TO_POINT = 0.38
 POINT_TO_POINT = 0.52
 FIT_ITERATIONS = 25
 # How many independent fields a hyperprior is worth.
-HYPERPRIOR_WEIGHT = 3.0
+HYPERPRIOR_WEIGHT = 6.0
 
 
 @dataclass(frozen=True)

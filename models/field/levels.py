@@ -16,7 +16,9 @@ MAJOR_ROADS, MAIN_ROADS, INDUSTRIAL, GREEN, BUILDINGS, POPULATION = 1, 2, 6, 7, 
 # Stations called "traffic" stand about 12 m from a main road's centre line, where its nearest proximity is this.
 KERB_PROXIMITY = 0.45
 # The share of places taken to be at a kerb where neither a site type nor a road layer tells.
-KERB_SHARE = 0.25
+KERB_SHARE = 0.3
+# One kerb is not like another: what that adds to the variance of a level of NO2.
+KERB_VARIANCE = 0.015
 # Before the stations speak, the radius that matters is thought to be one or two kilometres.
 RADIUS_LOG_PRIOR = -0.5 * ((np.arange(RADII) - 11) / 5) ** 2
 # The prior spread of each coefficient for NO2, in the order of `descriptor_vectors`. Only urbanity has a prior mean,
@@ -69,7 +71,7 @@ class Level:
     mean: Tensor  # [N]
     features: Tensor  # [N, features]
     kriged: Kriged
-    kerb_variance: Tensor  # [N]: from not knowing whether a point is at a kerb
+    kerb_variance: Tensor  # [N]: from not knowing whether a point is at a kerb, or at what kind
 
     @property
     def variance(self) -> Tensor:
@@ -82,8 +84,9 @@ class LevelMap:
 
     attention: Floats  # [radii]
     centre: Floats  # [features]: the stations' mean, NaN where none of them has the feature
-    urban_effect: float
+    usual: typical.Typical
     kriging: Kriging
+    noise: Tensor  # [S]
     residual: Tensor  # [S]: the stations' levels less the prior mean
 
     @classmethod
@@ -95,17 +98,18 @@ class LevelMap:
         variances = usual.site_spread**2 * np.r_[np.square(COEFFICIENT_SPREADS), range_factors * ranges]
         features = _centred(raw, centre, level)
         residual = level - usual.urban_effect * features[:, 1 + URBANITY]
-        solved = Kriging.of(level.new_tensor([CITY_VARIANCE, *variances]), features, known.distances, known.noise)
-        return cls(attention, centre, usual.urban_effect, solved, residual)
+        noise = known.noise + level.new_tensor(_kerb_variance(raw, usual))
+        solved = Kriging.of(level.new_tensor([CITY_VARIANCE, *variances]), features, known.distances, noise)
+        return cls(attention, centre, usual, solved, noise, residual)
 
     def at(self, places: Places, site_types: tuple[str | None, ...] | None, distances: Distances) -> Level:
         raw = descriptor_vectors(places, site_types, self.attention)
         features = _centred(raw, self.centre, self.residual)
         kriged = self.kriging.at(features, distances)
-        mean = self.urban_effect * features[:, 1 + URBANITY] + kriged.weights @ self.residual
+        mean = self.usual.urban_effect * features[:, 1 + URBANITY] + kriged.weights @ self.residual
         kerb_effect = self.kriging.variances[1 + KERB] * self.kriging.features[:, 1 + KERB] @ self._solved_residual
-        doubt = KERB_SHARE * (1 - KERB_SHARE) * distances.own[0] * kerb_effect**2
-        return Level(mean, features, kriged, doubt * mean.new_tensor(np.isnan(raw[:, KERB])))
+        doubt = KERB_SHARE * (1 - KERB_SHARE) * kerb_effect**2 * mean.new_tensor(np.isnan(raw[:, KERB]))
+        return Level(mean, features, kriged, distances.own[0] * (doubt + mean.new_tensor(_kerb_variance(raw, self.usual))))
 
     def log_evidence(self) -> float:
         return float(self.kriging.inverse.logdet() - self.residual @ self._solved_residual) / 2
@@ -131,8 +135,12 @@ def fit_range_factors(known: KnownLevels, attention: Floats) -> Floats:
     usual = LevelMap.of(known, attention)
     variances, features = usual.kriging.variances, usual.kriging.features
     scatter = usual.residual.outer(usual.residual)
-    fitted = kriging.fit_variances(scatter, 1, variances, features, known.distances, known.noise)
+    fitted = kriging.fit_variances(scatter, 1, variances, features, known.distances, usual.noise)
     return (fitted / variances)[-len(kriging.RANGES_M) :].cpu().numpy()
+
+
+def _kerb_variance(raw: Floats, usual: typical.Typical) -> Floats:
+    return KERB_VARIANCE * usual.site_spread**2 * np.nan_to_num(raw[:, KERB], nan=KERB_SHARE)
 
 
 def _centred(raw: Floats, centre: Floats, like: Tensor) -> Tensor:

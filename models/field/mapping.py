@@ -120,4 +120,4 @@ class Mapper:
         count = seen.sum(-1, keepdim=True)
         mean = (surprises.clamp(max=LARGEST_SQUARED_SURPRISE) * seen).sum(-1, keepdim=True) / count.clamp(min=1)
         witnesses = (count - 1).clamp(0, MOST_WITNESSES)
-        return (USUAL_WITNESSES + witnesses * mean) / (USUAL_WITNESSES + witnesses)
+        return (USUAL_WITNESSES + witnesses * mean) / (USUAL_WITNESSES + witnesses - 1)

@@ -15,6 +15,8 @@ from models.field.kriging import Distances, covariance
 from models.field.levels import KnownLevels, LevelMap
 
 SCALES = len(TIMESCALES_H)
+# The column of a pollutant's variances at which the ranges start, with the shortest.
+SITE_ALONE = 2
 DAY_TYPES = 3
 SLOTS = 24 * DAY_TYPES
 HUMIDITY = WEATHER.index("relative_humidity_pct")
@@ -34,7 +36,7 @@ class Pollutants:
     profile: Floats  # [P, SLOTS]
     attention: Floats  # [P, radii]
     range_factors: Floats  # [P, ranges], see `levels.fit_range_factors`
-    variances: Floats  # [P, ...] like `typical.ANOMALY_VARIANCES`
+    variances: Floats  # [P, ...] like `typical.GASES`
     white: Floats  # the white noise's variance at a usual reference station
 
 
@@ -160,6 +162,6 @@ def screen(prior: Prior, stations: Stations, values: Floats, slot: NDArray[np.in
         index = prior.measuring(pollutant)
         own, xy_m = (..., index, pollutant), prior.xy_m[index]
         stuck[own] = sensors.stuck(values[own], xy_m)
-        spread = np.sqrt(variances[:SCALES, 2:].sum() + usual.white[pollutant] + sensor[own])
+        spread = np.sqrt(variances[:SCALES, SITE_ALONE:].sum() + usual.white[pollutant] + sensor[own])
         wild[own] = sensors.wild(np.where(stuck[own], np.nan, anomaly[own]), xy_m, spread)
     return Screened(anomaly, stuck, wild, sensor, air)
