@@ -35,7 +35,9 @@ Time = Annotated[
 Start = Annotated[str, Query(description="RFC 3339, included.", examples=["2020-01-15T00:00:00Z"])]
 End = Annotated[str, Query(description="RFC 3339, not included.", examples=["2020-01-16T00:00:00Z"])]
 
-QUICK_HOURS = 16 * 24  # a longer series must not hold up the maps
+# A larger series must not hold up the maps.
+QUICK_HOURS = 16 * 24
+QUICK_POINTS = 100
 POINTS = 2_000
 
 _periods: LRUCache[tuple[int, int, str], Period] = LRUCache(8192)
@@ -110,6 +112,7 @@ async def series(view: View, hours: range, where: Station | Sequence[tuple[float
     """At exact points (longitude, latitude), or at a station with its gaps filled."""
     region = view.region
     params: dict[str, object] = {"start": hours.start, "stop": hours.stop}
+    quick = len(hours) <= QUICK_HOURS and (isinstance(where, Station) or len(where) <= QUICK_POINTS)
     if isinstance(where, Station):
         params["station"] = where.station_id
     else:
@@ -117,7 +120,7 @@ async def series(view: View, hours: range, where: Station | Sequence[tuple[float
         check_size(len(hours) * len(where) * len(region.pollutants) * len(windows.STATISTICS))
         params["points"] = [[float(lon), float(lat)] for lon, lat in where]
     await transact(windows.require_readings, region, hours)
-    recipe = Recipe(region.id, "series", params, Queue.MAPS if len(hours) <= QUICK_HOURS else Queue.BACKGROUND)
+    recipe = Recipe(region.id, "series", params, Queue.MAPS if quick else Queue.BACKGROUND)
     run = await computing.resolve(view, recipe, len(hours))
     arrays = await transact(runs.part, run.id, "series")
     return Series(hours, {name: arrays[name] for name in run.details["layers"]}, computing.provenance(region, run))

@@ -11,6 +11,9 @@ from app.errors import BadInput, Conflict, Unavailable
 from app.settings import Settings
 from app.store import database, schema
 
+# PostGIS's container image comes with further extensions, which the database that is restored into may lack or have.
+ONLY_OURS = ("--extension=postgis", "--exclude-schema=tiger*", "--exclude-schema=topology")
+
 
 def back_up(settings: Settings, target: Path) -> None:
     """Consistent also while the service runs. The file appears only once it is whole."""
@@ -22,7 +25,7 @@ def back_up(settings: Settings, target: Path) -> None:
     try:
         draft.touch(mode=0o600)
         with _database(settings):
-            _run(settings, "pg_dump", "--format=custom", "--compress=zstd:1", f"--file={draft}")
+            _run(settings, "pg_dump", "--format=custom", "--compress=zstd:1", *ONLY_OURS, f"--file={draft}")
         draft.rename(target)
     finally:
         draft.unlink(missing_ok=True)

@@ -68,6 +68,11 @@ def measured_hours(db: Db, region: Region, hours: range) -> list[int]:
     return [region.clock.hour_of(instant) for instant in db.scalars(query)]
 
 
+def reporting(db: Db, region: Region) -> set[int]:
+    """The stations that have any usable reading. This reads them all, so it is for training and not for maps."""
+    return set(db.scalars(_usable(region, tables.readings.c.station).distinct()))
+
+
 def count(db: Db, region: Region, hours: range) -> int:
     """Of usable readings."""
     query = _usable(region, sa.func.count()).where(_during(tables.readings.c.time, region, hours))

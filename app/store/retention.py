@@ -30,6 +30,16 @@ def prune(db: Db, region_id: int, keep: timedelta) -> None:
     # A job is kept for a day at least, for its requester to read.
     db.execute(sa.delete(jobs).where(jobs.c.region_id == region_id, jobs.c.ended_at < cutoff - timedelta(days=1)))
     db.execute(sa.delete(workers).where(workers.c.seen_at < sa.func.now() - timedelta(days=1)))
+    _merge_touches(db, region_id)
+
+
+def _merge_touches(db: Db, region_id: int) -> None:
+    """Of the touches of the same source and hours, the last makes stale all that the others do."""
+    old = (touches.c.region_id == region_id) & (touches.c.created_at < sa.func.now() - timedelta(days=1))
+    last = sa.func.max(touches.c.revision).over(partition_by=[touches.c.source, touches.c.hours])
+    ranked = sa.select(touches.c.revision, last.label("last")).where(old).subquery()
+    repeated = sa.select(ranked.c.revision).where(ranked.c.revision < ranked.c.last)
+    db.execute(sa.delete(touches).where(touches.c.region_id == region_id, touches.c.revision.in_(repeated)))
 
 
 def cap_anonymous_runs(db: Db, region_id: int) -> None:

@@ -35,6 +35,8 @@ def touch(db: Db, region_id: int, source: str, hours: Iterable[Span] = (ALWAYS,)
 def last_touch(db: Db, region_id: int, sources: Iterable[str], hours: Span = ALWAYS) -> int:
     """The revision that last changed these sources in these hours: a key for caching what is derived from them."""
     newest = select(func.max(touches.c.revision)).where(
-        touches.c.region_id == region_id, touches.c.source.in_(sources), touches.c.hours.overlaps([Range(*hours)])
+        touches.c.region_id == region_id, touches.c.hours.overlaps([Range(*hours)])
     )
-    return db.scalar(newest) or 0
+    # A query for each source is a short walk down the index.
+    each = (newest.where(touches.c.source == source).scalar_subquery() for source in sources)
+    return db.execute(select(func.greatest(0, *each))).scalar_one()

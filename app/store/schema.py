@@ -32,7 +32,7 @@ def alembic_config(db: Db) -> Config:
 def migrate(db: Db) -> None:
     db.execute(select(func.pg_advisory_xact_lock(MIGRATION_LOCK)))
     if not _is_current(db):
-        command.upgrade(alembic_config(db), "heads")
+        command.upgrade(alembic_config(db), "head")
 
 
 def require_current(db: Db) -> None:

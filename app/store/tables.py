@@ -83,6 +83,7 @@ touches = Table(
     Column("source", Text, nullable=False),
     Column("hours", TSTZMULTIRANGE, nullable=False),
     created_at(),
+    Index("touches_by_source", "region_id", "source", "revision"),
 )
 
 stations = Table(

@@ -226,3 +226,4 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["run_id"], ["runs.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("run_id", "name"),
     )
+    op.create_index("touches_by_source", "touches", ["region_id", "source", "revision"])

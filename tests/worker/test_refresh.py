@@ -47,6 +47,18 @@ def test_a_superseded_run_is_kept_for_the_retention_period_and_then_dropped(serv
     assert new in kept and old not in kept
 
 
+def test_merging_old_touches_keeps_a_stale_run_stale(service, api, name):
+    path = town.create(api, name, hours=range(10 * 24))
+    url = f"{path}/fields/{time(5)}.tif"
+    for value in (21, 22, 23):
+        old = api.get(url).headers["airgrid-run"]
+        api.post(f"{path}/readings", json=[town.readings([5])[0] | {"value": value}])
+    service.sql(f"UPDATE touches SET created_at = now() - interval '2 days' WHERE {OF_REGION}", name)
+    refresh(service, path)
+    assert service.sql(f"SELECT count(*) FROM touches WHERE source = 'readings' AND {OF_REGION}", name) == [(2,)]
+    assert api.get(url).headers["airgrid-run"] != old
+
+
 def test_a_task_delivered_twice_runs_its_job_once(service, api, name):
     path = town.create(api, name)
     accepted = api.post(f"{path}/backfills", params={"start": time(0), "end": time(1)})

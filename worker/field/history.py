@@ -1,5 +1,7 @@
 """A region's stored hours as the field model's `History`."""
 
+from collections.abc import Container
+
 import numpy as np
 
 from app import limits
@@ -16,11 +18,11 @@ SOURCES = ("readings", "weather", "traffic", "stations", "layers")
 class Archive:
     """One snapshot of a region."""
 
-    def __init__(self, db: Db, region: Region) -> None:
+    def __init__(self, db: Db, region: Region, only_stations: Container[int] | None = None) -> None:
         self.db = db
         self.region = region
         self.surroundings = surroundings.of(db, region)
-        known = stations.listed(db, region.id)
+        known = [s for s in stations.listed(db, region.id) if only_stations is None or s.id in only_stations]
         xy_m = region.grid.to_metres([s.lon for s in known], [s.lat for s in known])
         # A station on another continent says nothing of this city, and has no position in its projection.
         near = np.linalg.norm(xy_m - region.grid.centres_m.mean(axis=0), axis=1) <= limits.EXTENT_M

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import maximum_filter1d
 
 from app.store import hourly, revisions, versions
+from app.store.database import Db
 from app.store.runs import Arrays, Result
 from app.store.versions import Version
 from app.store.windows import NEAR_H, STATISTICS, layer_names
@@ -113,7 +114,7 @@ class Mapper:
 
     def _model(self, hour: int) -> FieldModel:
         if self._live:
-            return restore(self.archive, self._live)
+            return restore(self.archive.db, self._live)
         db, region = self.archive.db, self.region
         season = hour // SEASON_H * SEASON_H
         hours = range(season - SEASON_H, season + SEASON_H + AFTER_H)
@@ -126,8 +127,8 @@ class Mapper:
         return _models[key]
 
 
-def restore(archive: Archive, version: Version) -> FieldModel:
+def restore(db: Db, version: Version) -> FieldModel:
     if (key := (version.id,)) not in _models:
-        stored = versions.load(archive.db, version)
+        stored = versions.load(db, version)
         _models[key] = FieldModel.restore(weights.load(stored.weights), dict(stored.settings), weights.device())
     return _models[key]

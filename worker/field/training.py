@@ -14,9 +14,10 @@ LEAST_HOURS = 72
 MOST_STATION_HOURS = 3_000_000
 
 
-def history_until(work: Work, archive: Archive, until: int | None) -> History:
+def history_until(work: Work, until: int | None) -> History:
     """The region's hours before `until`, as far back as the limits allow."""
     db, region = work.db, work.region
+    archive = Archive(db, region, hourly.reporting(db, region))
     period = windows.data_period(db, region)
     stop = period.stop if until is None else min(until, period.stop)
     longest = min(limits.PERIOD_HOURS, MOST_STATION_HOURS // max(len(archive.stations.ids), 1))

@@ -10,7 +10,7 @@ from app.store.runs import Result
 from models import field
 from worker import weights
 from worker.field import training
-from worker.field.history import SOURCES, Archive
+from worker.field.history import SOURCES
 from worker.field.mapper import SEED
 from worker.work import Outcome, Work
 
@@ -18,7 +18,7 @@ TEST_SHARE = 0.25
 
 
 def run(work: Work) -> Outcome:
-    history = training.history_until(work, Archive(work.db, work.region), until=None)
+    history = training.history_until(work, until=None)
     work.release()
     stop, start_of = history.first_hour + len(history.readings), work.region.clock.start_of
     start = work.params["start"] or stop - int(TEST_SHARE * len(history.readings))

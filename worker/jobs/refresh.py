@@ -12,6 +12,8 @@ from worker.work import Outcome, PartsNeeded, Work
 
 # Late and revised readings are common this far back.
 RECENT_H = 48
+# On a large grid those hours are many runs, too many to make again and keep every hour.
+RECENT_RUNS = 3
 # Older hours are computed when asked for: years that were imported at once are no outage to catch up on.
 CATCH_UP_H = 31 * 24
 FIRST_TRAINING_H = 14 * 24
@@ -44,7 +46,7 @@ def _outdated_fields(work: Work, period: range) -> list[Recipe]:
     last_time = refreshes.newest_hour(db, region.id)
     since = newest if last_time is None else min(max(last_time + 1, newest - CATCH_UP_H), newest)
     missed = windows.mappable_hours(db, region, range(since, newest + 1))
-    recent = windows.field_recipes(region, range(newest - RECENT_H, newest), Queue.BACKGROUND)
+    recent = windows.field_recipes(region, range(newest - RECENT_H, newest), Queue.BACKGROUND)[-RECENT_RUNS:]
     wanted = [windows.field_recipe(region, newest), *windows.field_recipes(region, missed, Queue.BACKGROUND)[-2::-1]]
     found = runs.newest(db, region, [*wanted, *recent])
     recipes = [*wanted, *(recipe for recipe in recent if recipe.key in found)]

@@ -9,15 +9,14 @@ from app.store.versions import FIELD, Trained
 from models import field
 from worker import weights
 from worker.field import mapper, training
-from worker.field.history import Archive
 from worker.work import Outcome, Work
 
 
 def run(work: Work) -> Outcome:
-    region, archive = work.region, Archive(work.db, work.region)
-    history = training.history_until(work, archive, work.params["until"])
+    region = work.region
+    history = training.history_until(work, work.params["until"])
     live = versions.live(work.db, region.id, FIELD)
-    rival = mapper.restore(archive, live) if live else None
+    rival = mapper.restore(work.db, live) if live else None
     work.release()
 
     model = field.train(history, weights.device(), lambda share: work.progress(0.95 * share), work.params["preset"])
