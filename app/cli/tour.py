@@ -1,5 +1,6 @@
 """What `airgrid demo` does once the server is up."""
 
+import io
 import re
 import tempfile
 import time
@@ -10,10 +11,12 @@ from app.cli.client import Client, Refused, region_path
 from app.cli.importing import import_paths
 from app.errors import AirgridError
 from app.settings import Settings
-from app.simulation import city
+from app.simulation import buses, city
 from app.simulation import folder as simulated
 
 UPDATE_S = 300
+PARQUET = {"Content-Type": "application/vnd.apache.parquet"}
+CORRIDOR = region_path(city.NAME, "corridors", buses.CORRIDOR)
 
 
 def give(settings: Settings, url: str, folder: Path | None) -> None:
@@ -42,8 +45,12 @@ def give(settings: Settings, url: str, folder: Path | None) -> None:
         f"The API:   {url}/docs\n\nThe key in these links can only read this region. Ctrl-C stops the server.\n",
         flush=True,
     )
+    if not folder:
+        _start_buses(client)
     if model == "prior":
         _train(client, path)
+    if not folder:
+        _train_corridor(client)
     while not folder:
         time.sleep(UPDATE_S)
         _advance_simulation(client)
@@ -68,9 +75,29 @@ def _train(client: Client, path: str) -> None:
         print(f"No model was trained, so maps still come from the prior. {error}", flush=True)
 
 
+def _start_buses(client: Client) -> None:
+    _send_traces(client, buses.DAYS * 24)
+    client.request("PUT", CORRIDOR, json=buses.corridor())
+    client.computed(f"{CORRIDOR}/forecasts/latest.geojson", "Making the first forecast")
+    print(f"Its bus corridor has a forecast: airgrid forecast {city.NAME} {buses.CORRIDOR}", flush=True)
+
+
+def _train_corridor(client: Client) -> None:
+    with suppress(AirgridError):
+        if client.request("GET", CORRIDOR).json()["model"] == "simple":
+            job = client.request("POST", f"{CORRIDOR}/models").json()
+            print("The corridor:", client.follow(job, "Training the corridor")["verdict"], flush=True)
+
+
+def _send_traces(client: Client, hours: int) -> None:
+    now_h = time.time() / 3600
+    buses.traces(int(now_h) - hours, now_h).write_parquet(body := io.BytesIO())
+    client.request("POST", region_path(city.NAME, "traces"), content=body.getvalue(), headers=PARQUET)
+
+
 def _advance_simulation(client: Client) -> None:
     with tempfile.TemporaryDirectory() as scratch, suppress(AirgridError):
         simulated.write_measurements(Path(scratch), simulated.recent_hours(48))
         for file in Path(scratch).iterdir():
-            headers = {"Content-Type": "application/vnd.apache.parquet"}
-            client.request("POST", region_path(city.NAME, file.stem), content=file.read_bytes(), headers=headers)
+            client.request("POST", region_path(city.NAME, file.stem), content=file.read_bytes(), headers=PARQUET)
+        _send_traces(client, 48)

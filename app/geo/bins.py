@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,7 +37,8 @@ class Bins:
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         nothing = np.empty(0, np.int64)
-        return cls(*(np.concatenate([nothing, *(getattr(part, f.name) for part in parts)]) for f in fields(cls)))
+        columns: list[Any] = [[nothing, *(getattr(part, column.name) for part in parts)] for column in fields(cls)]
+        return cls(*map(np.concatenate, columns))
 
     def between(self, start_s: float, end_s: float) -> Self:
         kept = (self.start_s >= start_s) & (self.start_s < end_s)

@@ -134,16 +134,21 @@ class _Track:
         # One axis of whole microseconds on which each device follows the one before.
         time_us = np.round((self.time_s - self.time_s.min()) * 1e6).astype(np.int64)
         order_us = time_us + self.device * (time_us.max() + 2 * LOOKBACK_S * 10**6)
-        now = np.arange(len(order_us))
+        each = np.arange(len(order_us))
+        # A stay is sought in the shortest long enough span that ends at each fix, and in the one that starts there.
         before = np.searchsorted(order_us, order_us - PARKED_S * 10**6, "right") - 1
-        still = (before >= 0) & (order_us - order_us[before] <= (LOOKBACK_S - 2 * JUMP_LOOKBACK_S) * 10**6)
-        for share in (1 / 3, 2 / 3, 1):
-            still &= self._distance_m(now, now - ((now - before) * share).astype(int)) <= PARKED_M
+        after = np.searchsorted(order_us, order_us + PARKED_S * 10**6)
+        first, last = np.concatenate([before, each]), np.concatenate([each, after])
+        whole = (first >= 0) & (last < len(each))
+        first, last = first[whole], last[whole]
+        still = order_us[last] - order_us[first] <= (LOOKBACK_S - 2 * JUMP_LOOKBACK_S) * 10**6
+        for share in (1, 2 / 3, 1 / 3):
+            first, last = first[still], last[still]
+            still = self._distance_m(last, last - ((last - first) * share).astype(int)) <= PARKED_M
 
-        new_step = np.diff(self.step, prepend=-1) != 0
-        first = np.maximum(before, np.maximum.accumulate(np.where(new_step, now, 0)))[still]
-        size = len(now) + 1
-        return (np.bincount(first, minlength=size) - np.bincount(now[still] + 1, minlength=size)).cumsum()[:-1] > 0
+        step_start = np.maximum.accumulate(np.where(np.diff(self.step, prepend=-1) != 0, each, 0))
+        first, last, size = np.maximum(first, step_start[last])[still], last[still], len(each) + 1
+        return (np.bincount(first, minlength=size) - np.bincount(last + 1, minlength=size)).cumsum()[:-1] > 0
 
     def speed_ms(self) -> Floats:
         speed_ms = np.full(len(self.device), np.nan)

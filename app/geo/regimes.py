@@ -12,7 +12,10 @@ from app.geo.bins import Bins, group_mean
 from app.geo.fixes import Floats
 
 MOST_REGIMES = 8
+# A hot spot's excess passes this share of the corridor's mean, so many median deviations of all the nodes' excesses,
+# and so many of its own standard errors.
 HOT_SHARE = 0.05
+HOT_DEVIATIONS = 1.5
 HOT_STANDARD_ERRORS = 3
 HOT_STEPS = 5
 
@@ -36,9 +39,10 @@ def exposure(bins: Bins, nodes: int) -> Exposure:
     excess = group_mean(departures, bins.node, nodes)
     variance = group_mean((departures - excess[bins.node]) ** 2, bins.node, nodes)
     error = np.sqrt(variance / np.where(steps > 1, steps - 1, np.nan))
+    least = np.inf
     if steps.any():
         excess -= np.nanmedian(excess)
-    least = HOT_SHARE * bins.pm25.mean() if len(bins.pm25) else np.inf
+        least = max(HOT_SHARE * bins.pm25.mean(), HOT_DEVIATIONS * np.nanmedian(np.abs(excess)))
     hot = (steps >= HOT_STEPS) & (excess > np.maximum(least, HOT_STANDARD_ERRORS * error))
     return Exposure(group_mean(bins.pm25, bins.node, nodes), excess, error, hot)
 

@@ -41,16 +41,20 @@ def corridor() -> dict[str, Any]:
 def traces(start_h: int, end_h: float) -> pl.DataFrame:
     """With the faults of real ones: nights in the depot, fixes at 0,0, and jumps."""
     time_s = np.arange(start_h * 3600, end_h * 3600, FIX_S, dtype=np.int64)
+    shape = (3600 // FIX_S, BUSES, 4)
+    noise = np.concatenate(
+        [np.random.default_rng([1, hour]).normal(size=shape) for hour in range(start_h, int(end_h) + 1)]
+    )
     in_service = (time_s % 86_400 >= SERVICE_UTC_H[0] * 3600) & (time_s % 86_400 < SERVICE_UTC_H[1] * 3600)
     reporting = in_service | (time_s % 600 == 0)
-    time_s, in_service = time_s[reporting], in_service[reporting]
+    noise, time_s, in_service = noise[: len(time_s)][reporting], time_s[reporting], in_service[reporting]
     avenue = city.build().avenue
     along_m = np.stack([np.where(in_service, _along_m(time_s, bus), 0) for bus in range(BUSES)])
     truth = _background(along_m, time_s / 3600) + puffs(along_m, time_s / 3600)
 
     tables = []
     for bus in range(BUSES):
-        east, north, sensor, fault = (air.wander(400 + 4 * bus + i, time_s / 3600, 1e-3) for i in range(4))
+        east, north, sensor, fault = noise[:, bus].T
         xy_m = shapely.get_coordinates(shapely.line_interpolate_point(avenue, along_m[bus]))
         xy_m += GPS_NOISE_M * np.column_stack([east, north]) + 4_000 * (fault > 3.3)[:, None]
         lon, lat = (city.to_lon_lat(xy_m) * (fault > -3.3)[:, None]).round(6).T
@@ -65,7 +69,7 @@ def puffs(along_m: Floats, hours: Floats) -> Floats:
     avenue = city.build().avenue
     heading = np.diff(shapely.get_coordinates(avenue)[[0, -1]], axis=0)[0]
     born_in = np.arange(int(hours[0] - PUFF_LIFE_H), int(hours[-1]) + 1)
-    conditions = air.weather(born_in + 0.5)
+    conditions = air.weather(born_in.astype(float) + 0.5)
     along_ms = conditions.wind_speed_ms * (air.downwind(conditions) @ heading) / np.hypot(*heading)
 
     total = np.zeros_like(along_m)

@@ -75,30 +75,40 @@ class Examples:
         return Lesson(batch, scored, truth[scored] - baseline, level_miss, (baseline - baseline.mean()).exp())
 
 
-def prepare(series: Series, places: Places, climate: Climate, level_prior: Array | None) -> Examples:
+def prepare(series: Series, places: Places, climate: Climate, level_weights: Array | None = None) -> Examples:
+    """The level's weights are fitted unless they are given."""
     parts = decomposition.decompose(series, climate)
     given = level.predictors(series, parts, climate)
-    visited = np.isfinite(series.pm25).sum(1)
     recency = 0.5 ** (np.arange(series.steps)[::-1] / series.steps_per_day / MEMORY_HALF_LIFE_DAYS)
-    fold = _folds(series, visited > 0)
-
+    fold = _folds(series, np.isfinite(series.pm25).any(axis=1))
     future = causal.ahead(parts.level, series.horizon)
-    support = causal.ahead(np.sqrt(visited / max(visited.max(), 1)) + 0.5, series.horizon)
-    importance = support * (np.exp(given.now) * recency)[:, None]
-    usable = np.isfinite(future) & (causal.age(parts.level) < series.steps_per_day)[:, None]
-    # Rows within an hour of each other say much the same, so a shorter step does not count as more evidence.
-    importance = np.where(usable, importance / importance[usable].mean() * min(series.step_h, 1), 0)
-    prior = level.default_weights(series, given) if level_prior is None else level_prior
-    levels = level.cross_fit(given, future, importance, prior, fold)
+    if level_weights is None:
+        importance = _importance(series, parts.level, np.exp(given.now) * recency)
+        prior = level.default_weights(series, given)
+        level_weights = level.fit(given, future, importance, prior)
+        levels = level.cross_fit(given, future, importance, prior, fold)
+    else:
+        levels = level.forecast(given, level_weights)
     return Examples(
         places=places,
         features=features.build(series, places, climate, parts, given.now, levels),
-        level_weights=level.fit(given, future, importance, prior),
+        level_weights=level_weights,
         values=climate.to_log(series.pm25),
         level_miss=future - levels,
         fold=fold,
         recency=recency,
     )
+
+
+def _importance(series: Series, measured_level: Array, of_rows: Array) -> Array:
+    """[T, horizon]: how much each forecast of the level counts, which is more where more nodes were measured."""
+    visited = np.isfinite(series.pm25).sum(axis=1)
+    importance = causal.ahead(np.sqrt(visited / visited.max()) + 0.5, series.horizon) * of_rows[:, None]
+    informed = causal.age(measured_level) < series.steps_per_day
+    usable = np.isfinite(causal.ahead(measured_level, series.horizon)) & informed[:, None]
+    importance = np.where(usable, importance, 0)
+    # Rows within an hour of each other say much the same, so a shorter step does not count as more evidence.
+    return importance * usable.sum() / (importance.sum() or 1) * min(series.step_h, 1)
 
 
 def _folds(series: Series, measured: NDArray[np.bool_]) -> NDArray[np.int64]:

@@ -36,6 +36,7 @@ class Features:
     wind_m: Array  # [T, 2], how far the air moves east and north in a step
     level: Array  # [T, horizon], the forecast of the corridor's level
     offset: Array  # [T, N]
+    residual: Array  # [T, N]
     scatter: Array  # [T], the recent size of the nodes' residuals
     level_error: Array  # [T, horizon], the expected size of the level's error
 
@@ -65,6 +66,7 @@ def build(series: Series, places: Places, climate: Climate, parts: Parts, now: A
         wind_m=_wind_m(series),
         level=levels,
         offset=parts.offset,
+        residual=parts.residual,
         scatter=scatter,
         level_error=level_error,
     )
@@ -76,7 +78,7 @@ def _node_columns(series: Series, places: Places, parts: Parts, residual: Array,
     last = causal.last_value(residual)
     station_residual = np.arcsinh(parts.station_residual / scatter[:, None])
     return [
-        measured,
+        measured.astype(float),
         residual,
         last * 0.5 ** (age_h / series.step_h / 2),
         last * 0.5 ** (age_h / 24),
@@ -137,7 +139,9 @@ def _wind_m(series: Series) -> Array:
 
 def _level_error(series: Series, measured: Array, change: Array, sizes: Array) -> Array:
     """[T, horizon]: as large as it has lately been, more in a steep change, and more the older the last measurement."""
-    first = FIRST_ERROR * (np.arange(1, series.horizon + 1) * series.step_h) ** 0.4
+    # Until the longer leads have been scored they are taken to grow from the first, as a random walk does.
+    first_lead = _recent_size(sizes[:, :1], series.steps_in(200), FIRST_ERROR * series.step_h**0.5, inertia=0.5)
+    first = first_lead * np.sqrt(np.arange(1, series.horizon + 1))
     recent = sum(
         share * _recent_size(sizes, series.steps_in(hours), first, inertia=0.5)
         for hours, share in ERROR_MEMORY_H.items()

@@ -10,7 +10,7 @@ import torch
 from scipy import stats
 from torch import Tensor
 
-from models.corridor import batches, decomposition, features, level
+from models.corridor import batches, causal, decomposition, features, level
 from models.corridor.decomposition import Climate
 from models.corridor.features import Features
 from models.corridor.inputs import Array, Places, Series
@@ -106,10 +106,14 @@ def predict(model: Model, places: Places, series: Series) -> Forecast:
 
 
 def predict_simply(places: Places, series: Series) -> Forecast:
-    """With nothing trained: the level follows its daily profile, and the intervals follow the recent errors."""
+    """With nothing trained: the level follows its daily profile, and each node's last residual fades."""
     climate = decomposition.blank_climate(series)
     known = _features(series, places, climate, None)
-    location = _baseline(known)
+    residual, previous = known.residual, causal.lag(known.residual, 1)
+    paired = np.isfinite(residual * previous)
+    persistence = np.clip((residual * previous)[paired].sum() / ((previous[paired] ** 2).sum() + 0.1), 0, 0.95)
+    steps_since = causal.age(residual)[-1] + np.arange(1, series.horizon + 1)[:, None]
+    location = _baseline(known) + persistence**steps_since * np.nan_to_num(causal.last_value(residual)[-1])
     scale = np.hypot(known.level_error[-1, :, None], known.scatter[-1])
     return Forecast(location, np.broadcast_to(scale, location.shape), DEFAULT_SHAPE, climate.shift)
 

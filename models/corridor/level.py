@@ -17,7 +17,7 @@ WEATHER_SCALES = {
     "precipitation_mm": 20,
     "wind_speed_ms": 30,
 }
-PENALTY = 15
+PENALTY = 25
 # Errors below this count as squares and errors above it as they are (Huber's loss).
 SMALL_ERROR = 0.03
 
@@ -46,6 +46,10 @@ def predictors(series: Series, parts: Parts, climate: Climate) -> Predictors:
     columns += [day_mean - now, causal.decayed_mean(now, hours(72)) - now, (climate.typical - now) / 10]
     columns += [0.15 * wave(cycles * angle) for wave in (np.sin, np.cos) for cycles in (1, 2)]
     columns += [5 * swing * anomaly[:, None], 5 * np.abs(swing) * anomaly[:, None], np.maximum(anomaly, 0)]
+    # A level that rests on few nodes, or that was filled in, is to be trusted less.
+    doubt = 1 / (1 + np.isfinite(series.pm25).sum(axis=1) / 3)
+    columns += [doubt * (causal.decayed_mean(parts.level, hours(h), prior=now) - now) for h in (2, 12)]
+    columns += [causal.last_value(parts.level) - now]
     for name, scale in WEATHER_SCALES.items():
         value = series.weather[:, WEATHER.index(name)] / scale
         departure = value - _profile(series, value, half_life_days=4)[0]
@@ -76,7 +80,7 @@ def fit(given: Predictors, future: Array, importance: Array, prior: Array) -> Ar
     for lead in range(len(prior)):
         rows = importance[:, lead] > 0
         x, y, weight = given.columns[rows, lead], misses[rows, lead], importance[rows, lead]
-        change = np.zeros(x.shape[1])
+        change: Array = np.zeros(x.shape[1])
         for _ in range(5):
             weighted = x.T * (weight / np.maximum(np.abs(y - x @ change), SMALL_ERROR))
             change = np.linalg.solve(weighted @ x + PENALTY * np.eye(len(change)), weighted @ y)

@@ -19,6 +19,9 @@ from models.corridor.network import Design, Network
 Progress = Callable[[float], None]
 HELD_OUT_FOLD = 1
 WINDOWS = 6
+DEFAULT_SHAPE_DAYS = 10
+# Errors in the weeks after training are about this much larger than those on days held out from among its own.
+DRIFT = 1.05
 # Most of an error is the level's, which all nodes share and which the weather of the day decides. Left in the loss in
 # full it would drown what can be learned about the nodes.
 LEVEL_MISS_REMOVED = 0.7
@@ -33,7 +36,7 @@ class Schedule:
 
 
 TRAINING = Schedule(updates=1000, learning_rate=5e-3)
-ADAPTATION = Schedule(updates=60, learning_rate=1e-2)
+ADAPTATION = Schedule(updates=80, learning_rate=5e-3)
 DEFAULT_DESIGN = Design()
 
 
@@ -46,31 +49,32 @@ def train(
     schedule: Schedule = TRAINING,
 ) -> Model:
     climate = decomposition.blank_climate(series)
-    data = examples.prepare(series, places, climate, None)
+    data = examples.prepare(series, places, climate)
     random = np.random.default_rng(0)
     network = _new_network(data, design).to(device)
     # A short series is learned in fewer updates.
-    schedule = replace(schedule, updates=min(schedule.updates, int(np.isfinite(series.pm25).any(1).sum()) * 2))
+    measured_steps = int(np.isfinite(series.pm25).any(axis=1).sum())
+    schedule = replace(schedule, updates=min(schedule.updates, 2 * measured_steps))
     held_out = data.fold == HELD_OUT_FOLD
     lessons = data.lessons(~held_out, schedule.updates, WINDOWS, random, device)
     _optimise(network, network.base(), _encoded(network, lessons), schedule, progress)
     trust = _trust(_outputs(network, data.lessons(held_out, 40, WINDOWS, random, device)), series.horizon)
     # The intervals need more days than are held out, and the level's errors are out of sample on all of them.
     everything = _outputs(network, data.lessons(np.ones_like(held_out), 100, WINDOWS, random, device))
-    calibration = _calibrate(everything, trust)
+    calibration = _calibrate(everything, trust, measured_steps / series.steps_per_day)
     return Model(decomposition.remember(series, climate), data.level_weights, network, calibration)
 
 
 def adapt(
     base: Model, series: Series, places: Places, climate: Climate | None, schedule: Schedule = ADAPTATION
 ) -> Model:
-    """Fits the adapters and refits the level near the base's. The climate is the base's if the nodes are its own."""
+    """Fits the adapters, with all else frozen. The climate is the base's if the nodes are its own, or else None."""
     climate = climate or decomposition.blank_climate(series)
     data = examples.prepare(series, places, climate, base.level_weights[: series.horizon])
     network = copy.deepcopy(base.network)
     network.requires_grad_(False)
     rows = np.ones(series.steps, bool)
-    lessons = data.lessons(rows, 10, WINDOWS, np.random.default_rng(0), network.seen_wind.device)
+    lessons = data.lessons(rows, 20, WINDOWS, np.random.default_rng(0), network.seen_wind.device)
     # What lies below the adapters cannot change, so it is computed once.
     encoded = list(_encoded(network, lessons))
     repeated = (encoded[update % len(encoded)] for update in range(schedule.updates))
@@ -152,11 +156,14 @@ def _trust(held_out: _Outputs, horizon: int) -> Array:
     return shares[np.argmin([np.bincount(held_out.lead, error, horizon) for error in errors], axis=0)]
 
 
-def _calibrate(outputs: _Outputs, trust: Array) -> Calibration:
+def _calibrate(outputs: _Outputs, trust: Array, days: float) -> Calibration:
+    """A few days show little of what errors can be, so they count for little against the default shape."""
     errors = (outputs.miss - trust[outputs.lead] * outputs.correction) / outputs.scale
     stretch = np.ones(len(trust))
     for lead in np.unique(outputs.lead):
         low, high = np.quantile(errors[outputs.lead == lead], [0.05, 0.95])
         stretch[lead] = max((high - low) / 2 / np.interp(0.95, PROBABILITIES, DEFAULT_SHAPE), 0.1)
     errors /= stretch[outputs.lead]
-    return Calibration(trust, stretch, np.quantile(errors - np.median(errors), PROBABILITIES))
+    evidence = days / (days + DEFAULT_SHAPE_DAYS)
+    shape = evidence * np.quantile(errors - np.median(errors), PROBABILITIES) + (1 - evidence) * DEFAULT_SHAPE
+    return Calibration(trust, DRIFT * (evidence * stretch + 1 - evidence), shape)

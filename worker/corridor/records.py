@@ -93,7 +93,7 @@ class Records:
         days = range(start_s // DAY_S, end_s // DAY_S + 1)
         found = bins.fresh(self.db, self.corridor, nodes.digest, days)
         missing = np.array([day for day in days if day not in found], int)
-        made = {}
+        made: dict[int, Bins] = {}
         for run in np.split(missing, np.flatnonzero(np.diff(missing) > 1) + 1) if len(missing) else []:
             midnights_s = np.arange(run[0], run[-1] + 2) * DAY_S
             edges = self.steps.edges(midnights_s[0], midnights_s[-1])
@@ -115,7 +115,7 @@ class Records:
         step_of_hour = np.searchsorted(hours_over, np.array(hours), "right") - 1
 
         sites = stations.listed(self.db, region.id)
-        readings = hourly.readings(self.db, replace(region, pollutants=("pm25",)), sites, hours)[1:, :, 0]
+        readings = hourly.readings(self.db, replace(region, pollutants=("pm25",)), sites, hours)[1:, :, 0].astype(float)
         reporting = np.flatnonzero(np.isfinite(readings).any(axis=0))
         by_step = [group_mean(readings[:, site], step_of_hour[1:], len(edges) - 1) for site in reporting]
         lon_lat = np.array([(sites[site].lon, sites[site].lat) for site in reporting]).reshape(-1, 2)

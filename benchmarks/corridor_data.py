@@ -1,0 +1,88 @@
+"""Corridors for the benchmarks, read from a real service by the code that its workers use."""
+
+import json
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.simulation import buses
+from app.simulation import folder as simulation
+from app.store import corridors, database, regions
+from benchmarks.service import running
+from models.corridor.inputs import Places, Series
+from tests.service import Service
+from worker.corridor import material
+from worker.corridor.records import Records
+
+KOLKATA_TEST = "2024-01-09T00:00:00Z"
+SIMULATED_HOURS = range(473_352, 473_352 + 21 * 24)  # three weeks from 2024-01-01
+
+
+@dataclass(frozen=True)
+class Split:
+    """Nodes from the training period, and the series of both periods."""
+
+    series: Series
+    places: Places
+    test: int  # its first step
+
+    @property
+    def past(self) -> Series:
+        return self.series.between(0, self.test)
+
+    def only(self, nodes: NDArray[np.bool_]) -> "Split":
+        series = replace(self.series, pm25=self.series.pm25[:, nodes], speed_ms=self.series.speed_ms[:, nodes])
+        return Split(series, Places(*(column[nodes] for column in vars(self.places).values())), self.test)
+
+    def newly_started(self, days: int) -> "Split":
+        """As if the traces began with the test period, whose first days are then all there is to train on."""
+        return Split(self.series.between(self.test, self.series.steps), self.places, days * self.series.steps_per_day)
+
+
+def folder(name: str) -> Path:
+    return Path(os.environ["AIRGRID_TEST_DATA"]) / name
+
+
+def settings(name: str) -> dict[str, Any]:
+    if name == "salt-lake":
+        return {"route": json.loads((folder(name) / "rail_lines.geojson").read_text())}
+    return buses.corridor() if name == "simulated" else {"binned": True}
+
+
+def create(service: Service, name: str) -> str:
+    """Imports a city and returns the path of its corridor."""
+    with tempfile.TemporaryDirectory() as scratch:
+        if name == "simulated":
+            simulation.write(Path(scratch), SIMULATED_HOURS)
+            buses.traces(SIMULATED_HOURS.start, SIMULATED_HOURS.stop).write_parquet(Path(scratch) / "traces.parquet")
+        service.run("import", name, scratch if name == "simulated" else folder(name))
+    path = f"/v1/regions/{name}/corridors/main"
+    service.api.put(path, json=settings(name)).raise_for_status()
+    return path
+
+
+@contextmanager
+def reading() -> Iterator[Service]:
+    """A service whose database this process reads too."""
+    with running() as service:
+        os.environ["AIRGRID_HOME"] = str(service.home)
+        yield service
+
+
+def split(service: Service, name: str, test_from: str, test_until: str) -> Split:
+    create(service, name)
+    start_s, end_s = (datetime.fromisoformat(text).timestamp() for text in (test_from, test_until))
+    with database.snapshot() as db:
+        region = next(region for region in regions.listed(db) if region.name == name)
+        records = Records(db, region, corridors.find(db, region.id, "main"))
+        past, end_s = material.gather(records, start_s), records.end_s(end_s)
+        series = records.series(records.bin(past.nodes, past.start_s, end_s), past.nodes, past.start_s, end_s)
+        return Split(series, past.places, len(records.steps.edges(past.start_s, start_s)) - 1)

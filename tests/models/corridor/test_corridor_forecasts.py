@@ -1,0 +1,114 @@
+"""The model on the simulated city's bus corridor, where the wind carries puffs along the avenue."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import orjson
+import pytest
+import safetensors.torch
+import torch
+
+from models.corridor import decomposition, evaluation, features, forecast, level, training
+from models.corridor.inputs import WEATHER, Places
+from tests.models.corridor import avenue
+
+CPU = torch.device("cpu")
+DAY = 96
+TRAINED_UNTIL = 10 * DAY
+NOON = TRAINED_UNTIL + DAY // 2
+SERIES, PLACES = avenue.build(days=13)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return training.train(SERIES.between(0, TRAINED_UNTIL), PLACES, CPU, schedule=training.Schedule(200, 1e-2))
+
+
+def with_wind(series, from_deg, speed_ms=3):
+    weather = series.weather.copy()
+    weather[-16:, [WEATHER.index("wind_direction_deg"), WEATHER.index("wind_speed_ms")]] = from_deg, speed_ms
+    return replace(series, weather=weather)
+
+
+@pytest.mark.parametrize(("from_deg", "downwind"), [(260, 1), (80, -1)])
+def test_zeta_carries_a_puff_downwind(model, from_deg, downwind):
+    """The nodes run from west to east, and only ζ is told where the wind blows."""
+    clean = with_wind(SERIES.before(NOON), from_deg)
+    pm25 = clean.pm25.copy()
+    pm25[-1, 14:17] += [6, 10, 6]
+    with_puff, without = (forecast.predict(model, PLACES, s).quantile(0.5) for s in (replace(clean, pm25=pm25), clean))
+    rise = (with_puff - without)[0]
+    assert 1 <= (rise.argmax() - 15) * downwind <= 4
+    assert rise[15 + 2 * downwind] > rise[15 - 2 * downwind] + 1
+
+
+def test_it_beats_persistence_and_the_simple_forecast_and_its_intervals_hold(model):
+    issues = evaluation.scorable_issues(SERIES, TRAINED_UNTIL)[::5]
+    trials = evaluation.replay(partial(forecast.predict, model, PLACES), SERIES, issues)
+    simple = evaluation.replay(partial(forecast.predict_simply, PLACES), SERIES, issues)
+    score = evaluation.score_model(trials, 25)
+    assert score.mae < 0.9 * evaluation.score_persistence(trials, 25).mae
+    assert score.mae < evaluation.score_model(simple, 25).mae
+    assert 0.85 <= score.coverage <= 0.95
+
+
+def test_no_feature_looks_ahead(model):
+    def known(series):
+        parts = decomposition.decompose(series, model.climate)
+        given = level.predictors(series, parts, model.climate)
+        levels = level.forecast(given, model.level_weights)
+        return features.build(series, PLACES, model.climate, parts, given.now, levels)
+
+    with_stations = replace(SERIES, stations=SERIES.pm25[:, ::10] * 0.8, stations_xy_m=PLACES.xy_m[::10])
+    whole, cut = known(with_stations), known(with_stations.between(0, NOON))
+    for name in ("node", "shared", "lead", "habit", "wind_m", "level", "offset", "scatter", "level_error"):
+        np.testing.assert_allclose(getattr(whole, name)[:NOON], getattr(cut, name), atol=1e-6, err_msg=name)
+
+
+def test_intervals_widen_as_the_last_fix_ages(model):
+    def width(silent_steps):
+        history = SERIES.before(NOON)
+        pm25 = history.pm25.copy()
+        pm25[len(pm25) - silent_steps :] = np.nan
+        result = forecast.predict(model, PLACES, replace(history, pm25=pm25))
+        return result.scale[0].mean()
+
+    assert width(0) < width(DAY // 4) < width(2 * DAY)
+
+
+def test_adaptation_moves_only_the_adapters_and_fits_other_nodes(model):
+    recent = SERIES.between(TRAINED_UNTIL, SERIES.steps)
+    half = replace(recent, pm25=recent.pm25[:, :12] * 4, speed_ms=recent.speed_ms[:, :12])
+    places, before = Places.plain(PLACES.xy_m[:12]), {k: v.clone() for k, v in model.network.state_dict().items()}
+    adapted = training.adapt(model, half, places, None)
+    moved = {name for name, weight in adapted.network.state_dict().items() if not torch.equal(weight, before[name])}
+    assert moved == {name for name in before if ".lora_" in name}
+    assert all(torch.equal(weight, before[name]) for name, weight in model.network.state_dict().items())
+    median = forecast.predict(adapted, places, half.before(2 * DAY + 48)).quantile(0.5)[0]
+    assert median.mean() == pytest.approx(np.nanmean(half.pm25[2 * DAY + 48]), rel=0.25)
+
+
+def test_a_stored_model_forecasts_the_same(model):
+    stored = safetensors.torch.save({name: tensor.contiguous().clone() for name, tensor in model.tensors().items()})
+    restored = forecast.Model.restore(orjson.loads(orjson.dumps(model.settings())), safetensors.torch.load(stored), CPU)
+    first, second = (forecast.predict(m, PLACES, SERIES.before(NOON)).outcomes for m in (model, restored))
+    np.testing.assert_array_equal(first, second)
+
+
+def test_weather_that_training_never_saw_changes_nothing():
+    bare = replace(SERIES, weather=SERIES.weather * np.nan)
+    untaught = training.train(bare.between(0, DAY), PLACES, CPU, schedule=training.Schedule(5, 1e-2))
+    first, second = (forecast.predict(untaught, PLACES, series.before(NOON)).outcomes for series in (bare, SERIES))
+    np.testing.assert_array_equal(first, second)
+
+
+@pytest.mark.parametrize("value", [0.0, -3.0, 1e4])
+def test_one_node_that_never_changes_is_forecast_as_it_is(value):
+    short = SERIES.between(0, DAY)
+    flat = replace(short, pm25=np.full((DAY, 1), value), speed_ms=short.speed_ms[:, :1])
+    place = Places.plain(PLACES.xy_m[:1])
+    trained = training.train(flat, place, CPU, schedule=training.Schedule(5, 1e-2))
+    for result in (forecast.predict(trained, place, flat), forecast.predict_simply(place, flat.between(0, 1))):
+        np.testing.assert_allclose(result.quantile(0.5), max(value, 0), rtol=0.02, atol=0.05)
+        assert np.isfinite(result.outcomes).all()
