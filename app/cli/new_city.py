@@ -7,6 +7,7 @@ from typing import Any
 from app.cli.client import Client, Refused, region_path
 from app.cli.importing import region_exists
 from app.errors import AirgridError, BadInput, NoData
+from app.geo.layers import OSM_CREDIT
 from app.ingest.feeds import open_meteo, openstreetmap
 from app.ingest.feeds.settings import FeedSettings
 from app.ingest.feeds.web import FeedFault, Web
@@ -37,7 +38,7 @@ def create(client: Client, region: str, city: str, timezone: str | None, setting
             timezone = timezone or open_meteo.timezone_at(web, place.lon, place.lat)
     except FeedFault as fault:
         raise BadInput(f"The time zone could not be looked up. {fault} Give --timezone.") from None
-    body = settings | {"boundary": place.geojson, "timezone": timezone, "attribution": [openstreetmap.CREDIT]}
+    body = settings | {"boundary": place.geojson, "timezone": timezone, "attribution": [OSM_CREDIT]}
     made = client.request("PUT", region_path(region), json=body).json()
     print(f"Created the region {region}: {made['cells']:,} cells of {made['cell_size_m']:.0f} m, {timezone}.")
 
@@ -53,8 +54,8 @@ def fetch(client: Client, region: str, history_days: int, low_cost: bool) -> Non
         for description, names in steps.items()
     }
     for description, job in started.items():
-        for name, outcome in client.follow(job, description).items():
-            print(f"{name}: {outcome['rows']:,} rows stored. {outcome['error'] or ''}".rstrip(), flush=True)
+        for feed, outcome in client.follow(job, description).items():
+            print(f"{feed}: {outcome['rows']:,} rows stored. {outcome['error'] or ''}".rstrip(), flush=True)
 
 
 def first_map(client: Client, region: str, train: bool) -> None:

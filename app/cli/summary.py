@@ -13,6 +13,8 @@ def lines(report: Report, stored: bool) -> Iterator[str]:
     for table in report.tables[:SHOWN]:
         yield f"{table.file}: {table.kind}, read as {table.layout} ({table.form})"
         yield "  Columns:  " + _some([f"{name} → {meaning}" for name, meaning in table.columns.items()], "; ")
+        if table.unused:
+            yield f"  Not used: {_some(table.unused, '; ')}"
         if table.time_convention:
             yield f"  Times:    {table.time_convention}"
     if len(report.tables) > SHOWN:

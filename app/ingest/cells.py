@@ -29,20 +29,23 @@ def mapped(cells: pl.Series, meaning: Callable[[str], Any], dtype: type[pl.DataT
 
 
 def identifier(cells: pl.Series, extract: str | None) -> pl.Series:
-    if cells.dtype.is_float():
-        cells = cells.cast(pl.String).str.strip_suffix(".0")
-    distinct = cells.cast(pl.String).drop_nulls().unique()
-    parts = distinct
+    texts = cells.cast(pl.String)
+    distinct = parts = texts.drop_nulls().unique()
     if extract:
         groups = distinct.str.strip_chars().str.extract_groups(extract).struct.unnest()
         parts = groups.select(pl.coalesce(pl.all(), distinct)).to_series()
-    tidied = {text: words.tidy(part) or None for text, part in zip(distinct, parts, strict=True)}
-    return mapped(cells, tidied.get, pl.String)
+    tidied = pl.Series([_whole(words.tidy(part)) or None for part in parts], dtype=pl.String)
+    return texts if tidied.equals(distinct) else texts.replace_strict(distinct, tidied, default=None)
+
+
+def _whole(text: str) -> str:
+    """A column of numbers with a gap comes out of pandas as 8.0."""
+    return re.sub(r"^(\d+)\.0$", r"\1", text)
 
 
 def pollutant(text: str, layout: Layout) -> str | None:
     """From a publisher's code, a name, or a name in brackets as in `Feinstaub (PM₁₀)`."""
-    if layout.codes and (code := text.strip().lstrip("0")) in layout.codes:
+    if layout.codes and (code := _whole(text.strip()).lstrip("0")) in layout.codes:
         return layout.codes[code]
     names = [text, *re.findall(r"\(([^()]+)\)$", text.strip())]
     spellings = {known: [known, *layout.columns[known]] for known in POLLUTANTS}

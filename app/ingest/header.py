@@ -38,11 +38,9 @@ class Vocabulary:
     """The names of each role in a layout."""
 
     def __init__(self, layout: Layout) -> None:
-        usual = layouts.known()["table"].columns
         self._exact: dict[str, tuple[str, int]] = {}
         self._wild: list[tuple[str, str, int]] = []
-        # A name that the layout gives to one role is not free for the role that it usually has.
-        for role, patterns in sorted(layout.columns.items(), key=lambda item: item[1] == usual.get(item[0])):
+        for role, patterns in layout.columns.items():
             for rank, pattern in enumerate(patterns):
                 if "*" in pattern or "?" in pattern:
                     self._wild.append((pattern, role, rank))
@@ -81,9 +79,10 @@ def _remarks(name: str) -> str:
 def _may_follow(role: str, rest: str) -> bool:
     if not rest or rest[0] in "([":
         return True
+    unbracketed = re.split(r"[(\[]", rest)[0].strip()
     if role in TIME_ROLES:
-        return rest.upper() in (*ZONE_WORDS, "LOCAL")
-    said = essence(rest)
+        return unbracketed.upper() in (*ZONE_WORDS, "LOCAL")
+    said = essence(unbracketed)
     units = POLLUTANTS["no2"].units if role == "value" else QUANTITIES[role].units if role in QUANTITIES else None
     return units is not None and (not said or said in units or bool(LONGER_MEAN.search(fold(rest))))
 
@@ -199,6 +198,7 @@ def _is_units(row: list[str]) -> bool:
         DATE_FORMAT.search(cell)
         or cell.startswith(("(", "["))
         or cell.upper() in ZONE_WORDS
-        or (len(cell) > 1 and any(fold(cell) in quantity.units for quantity in QUANTITIES.values()))
+        or cell == "m"
+        or (len(fold(cell)) > 1 and any(fold(cell) in quantity.units for quantity in QUANTITIES.values()))
         for cell in row
     )

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -16,13 +15,13 @@ CELLS = 10_000_000
 _TOO_DEEP = f"The JSON is nested more than {limits.JSON_DEPTH} levels deep."
 
 
-def read(path: Path) -> tuple[list[list[str]], pl.DataFrame]:
+def read(text: str) -> tuple[list[list[str]], pl.DataFrame]:
     """The values that stand beside the table, as a row of keys above a row of values, and the table as text."""
-    if path.stat().st_size > limits.JSON_BYTES:
+    if len(text) > limits.JSON_BYTES:
         raise TooLarge(f"JSON is limited to {limits.JSON_BYTES // 2**20} MiB. Send CSV or Parquet, or smaller parts.")
-    document = _parse(path.read_text(encoding="utf-8"))
-    if isinstance(document, list):
-        return [], _records(document)
+    document = _parse(text)
+    if not isinstance(document, dict):
+        return [], _records(document if isinstance(document, list) else [document])
     if document.get("type") == "FeatureCollection" and isinstance(document.get("features"), list):
         return [], _records([_point(feature) for feature in document["features"]])
     if _is_columns(document):

@@ -32,7 +32,7 @@ def _zone_names() -> dict[str, str]:
 
 def parse_zone(text: str) -> str:
     """A name from the tz database, or a fixed offset spelled `+01:00`."""
-    upper = text.strip().upper()
+    upper = re.sub(r"^ (?=\d)", "+", text).strip().upper()  # in a query string, a + arrives as a space
     if offset := _OFFSET.fullmatch(ZONE_WORDS.get(upper, upper)):
         return f"{offset[1]}{int(offset[2]):02}:{offset[3] or '00'}"
     if upper not in _zone_names():
@@ -112,7 +112,8 @@ class Layout(BaseModel):
     def over(self, base: "Layout") -> "Layout":
         """These settings, and the base's where these are silent."""
         given = {name: getattr(self, name) for name in self.model_fields_set}
-        tables = {name: getattr(base, name) | value for name, value in given.items() if isinstance(value, dict)}
+        # Ours come first as well as last: a column that two roles name goes to the first.
+        tables = {name: ours | getattr(base, name) | ours for name, ours in given.items() if isinstance(ours, dict)}
         return base.model_copy(update=given | tables)
 
 

@@ -16,7 +16,7 @@ def _thousands(mark: str) -> str:
 
 def decimal_mark(texts: pl.Series, separator: str | None) -> Mark:
     """What a table's values show of its decimal mark. `1,234` alone shows nothing."""
-    texts = texts.drop_nulls().unique().str.strip_chars()
+    texts = texts.drop_nulls().unique().str.strip_chars(" \t%°")
 
     def shows(mark: str) -> bool:
         return (texts.str.contains(rf"^[-+\d.,]*[{mark}]\d+([eE].*)?$") & ~texts.str.contains(_thousands(mark))).any()
@@ -44,7 +44,7 @@ def parse(cells: pl.Series, mark: Mark) -> pl.Series:
 
 def _respelled(texts: pl.Series, mark: Mark) -> pl.Series:
     text = pl.col("text")
-    plain = texts.str.normalize("NFKC").str.strip_chars(" \t'").str.replace("−", "-")
+    plain = texts.str.normalize("NFKC").str.strip_chars(" \t'%°").str.replace("−", "-")
     plain = plain.str.replace_all(r"(\d)[ '’](\d{3})\b", "$1$2")
     groups = {"point": text.str.contains(_thousands(",")), "comma": text.str.contains(_thousands("."))}
     respelled = (

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import pairwise
 
 import polars as pl
@@ -50,6 +51,12 @@ class Plan:
     details: Mapping[str, str]  # by role: what holds for every row
     series: list[Series]
 
+    @cached_property
+    def used(self) -> set[int]:
+        """The indices of the columns that are read."""
+        beside = (index for one in self.series for index in (one.column, one.unit_column, one.flag_column))
+        return {column.index for column in self.columns.values()} | {index for index in beside if index is not None}
+
     def has(self, role: str) -> bool:
         return role in self.columns or role in self.details
 
@@ -79,9 +86,11 @@ def make(header: Header, options: Options, name: str, asked: Kind | None, report
     details = {role: text for role in _ROLES[kind] if (text := header.detail(role))}
     if options.station:
         details[identity] = options.station
-    plan = Plan(kind, header.layout, {role: columns[role] for role in _ROLES[kind] if role in columns}, details, [])
+    plan = Plan(
+        kind, _with_validity(header), {role: columns[role] for role in _ROLES[kind] if role in columns}, details, []
+    )
     if kind is Kind.STATIONS:
-        _require(header, kind, *(role for role in ("lon", "lat") if not plan.has(role)))
+        _require(header, kind, *(role for role in ("station_id", "lon", "lat") if not plan.has(role)))
         return plan
     if not any(map(plan.has, TIME_ROLES)):
         _require(header, kind, "time")
@@ -93,6 +102,14 @@ def make(header: Header, options: Options, name: str, asked: Kind | None, report
         if options.station and len(named_above) == 1 and None not in named_above:
             series = [replace(one, details={**one.details, "station_id": options.station}) for one in series]
     return replace(plan, series=[_with_neighbours(header, one) for one in series])
+
+
+def _with_validity(header: Header) -> Layout:
+    """`false` means invalid under a heading such as `valid`, and the opposite under `flag`."""
+    flags = header.having("flag")
+    if not flags or not all(fold(column.name).startswith("valid") for column in flags):
+        return header.layout
+    return header.layout.model_copy(update={"invalid": [*header.layout.invalid, "false", "no", "0", "-1", "-99"]})
 
 
 def _require(header: Header, kind: Kind, *lacking: str) -> None:
@@ -214,8 +231,7 @@ def _of_one_pollutant(header: Header, plan: Plan, name: str) -> list[Series]:
     if not stated and POLLUTANTS["no2"].conversion(header.title):
         stated = header.title
     if layout.hour_columns:
-        hours = [index for index, title in enumerate(header.names) if fits(title, layout.hour_columns)]
-        series = [Series(index, pollutant, stated, hour=hour) for hour, index in enumerate(hours)]
+        series = _hour_columns(header, pollutant, stated)
     elif (values := header.having("value")) and not layout.station_columns:
         series = [Series(values[0].index, pollutant, values[0].rest or stated)]
     else:
@@ -230,6 +246,18 @@ def _of_one_pollutant(header: Header, plan: Plan, name: str) -> list[Series]:
     if mean := LONGER_MEAN.search(fold(f"{header.title} {series[0].unit}")):
         raise BadInput(f"Its heading says that these are means over more than an hour ({mean[0]}), not hourly values.")
     return series
+
+
+def _hour_columns(header: Header, pollutant: str | None, stated: str) -> list[Series]:
+    """They are numbered from 0, or from 1 for the hour that ends at 01:00. A flag has the number of its hour."""
+
+    def numbered(columns: list[int]) -> dict[int, int]:
+        return {int(found[0]): index for index in columns if (found := re.search(r"\d\d?", header.names[index]))}
+
+    hours = numbered([index for index, name in enumerate(header.names) if fits(name, header.layout.hour_columns)])
+    flags = numbered([column.index for column in header.having("flag")])
+    first = 0 if 0 in hours else 1
+    return [Series(index, pollutant, stated, None, flags.get(hour), hour - first) for hour, index in hours.items()]
 
 
 def _station_columns(header: Header, plan: Plan, pollutant: str | None, stated: str) -> list[Series]:
@@ -267,4 +295,5 @@ def _with_neighbours(header: Header, series: Series) -> Series:
         one_for_all = len(indices) == 1 or series.quantity is None
         return following[0] if following else indices[0] if indices and one_for_all else None
 
-    return replace(series, unit_column=column("unit"), flag_column=column("flag"))
+    flag = column("flag") if series.flag_column is None else series.flag_column
+    return replace(series, unit_column=column("unit"), flag_column=flag)

@@ -6,7 +6,7 @@ and converts. The rows then wait in a spool, from which `upload` stores them or 
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -30,7 +30,8 @@ from app.ingest.spool import Spool
 from app.ingest.tables import Table, Unpacker, Unrecognised
 from app.ingest.units import POLLUTANTS, QUANTITIES
 
-BATCH_VALUES = 200_000
+BATCH_VALUES = 100_000
+LISTED = 30  # columns in a report
 SPARSE_GAP = timedelta(seconds=5)
 UNREADABLE = (*tables.DAMAGED, pl.exceptions.ComputeError, pl.exceptions.PanicException)
 
@@ -148,16 +149,21 @@ def _without_tracks(intake: Intake, files: list[tuple[str, Path]]) -> list[tuple
 
 def _read_table(intake: Intake, table: Table, kind: Kind | None) -> None:
     header = headers.find(table, intake.options)
-    kind = kind or (None if intake.track is None else Kind.TRACES)
     plan = plans.make(header, intake.options, table.name, kind, intake.report)
-    body = table.body.filter(pl.col("row") >= header.first_row)
+    if plan.kind is Kind.READINGS and intake.track is not None and not kind:
+        plan = plans.make(header, intake.options, table.name, Kind.TRACES, intake.report)
+
+    def body() -> Iterator[pl.LazyFrame]:
+        return (piece.filter(pl.col("row") >= header.first_row) for piece in table.pieces())
+
     how = times.Convention(None, None, False)
     if plan.kind is not Kind.STATIONS:
-        how = times.convention(header, plan, body, intake.options)
+        how = times.convention(header, plan, body(), intake.options)
+        how = replace(how, drifting=table.form == tables.WORKBOOK and plan.kind is not Kind.TRACES)
     _describe(intake, table, header, plan, how)
 
-    mark = plan.layout.decimal or _decimal_mark(body, plan, table.separator)
-    batches = _batches(table, header, plan, body, intake.report)
+    mark = plan.layout.decimal or _decimal_mark(next(body(), None), plan, table.separator)
+    batches = _batches(table, header, plan, body(), intake.report)
     for rows in RowReader(plan, how, Checks(plan, how.zone, mark, intake.report)).read(batches):
         if plan.layout.sparse and plan.kind is Kind.TRACES:
             rows = _gathered(rows)
@@ -168,30 +174,30 @@ def _read_table(intake: Intake, table: Table, kind: Kind | None) -> None:
         intake.add(plan.kind, rows)
 
 
-def _decimal_mark(body: pl.LazyFrame, plan: Plan, separator: str | None) -> numbers.Mark:
+def _decimal_mark(first: pl.LazyFrame | None, plan: Plan, separator: str | None) -> numbers.Mark:
     measured = [one.column for one in plan.series] + [c.index for role, c in plan.columns.items() if role == "noise"]
-    texts = body.select(map(str, measured)).select(pl.selectors.string()).head(BATCH_VALUES // max(len(measured), 1))
-    columns = texts.collect().get_columns()
-    return numbers.decimal_mark(pl.concat(columns), separator) if columns else "point"
+    texts = (
+        [] if first is None else first.select(map(str, measured)).select(pl.selectors.string()).collect().get_columns()
+    )
+    return numbers.decimal_mark(pl.concat(texts), separator) if texts else "point"
 
 
-def _batches(table: Table, header: Header, plan: Plan, body: pl.LazyFrame, report: Report) -> Iterator[pl.DataFrame]:
+def _batches(
+    table: Table, header: Header, plan: Plan, body: Iterator[pl.LazyFrame], report: Report
+) -> Iterator[pl.DataFrame]:
     """The columns in use, without empty rows and rows that are too long."""
-    used = {column.index for column in plan.columns.values()}
-    used |= {
-        index for one in plan.series for index in (one.column, one.unit_column, one.flag_column) if index is not None
-    }
+    used = [str(index) for index in plan.used]
     # A value to the right of the last name shows that a separator inside a field has shifted the others.
     named = max(index for index, name in enumerate(header.names) if name) + 1
-    beyond = pl.col(str(named)).str.strip_chars() if table.separator and named not in used else pl.lit("")
-    filled = (pl.col(str(index)).cast(pl.String).str.contains(r"\S") for index in used)
-    is_text = table.separator is not None or not table.unnumbered
-    cells = body.filter(pl.any_horizontal(filled)) if is_text else body
-    cells = cells.select("row", *map(str, used), beyond=beyond, table=pl.lit(len(report.tables) - 1, pl.Int32))
+    beyond = pl.col(str(named)).str.strip_chars() if table.separator and named not in plan.used else pl.lit("")
+    too_long = "It has more fields than the header; put a field that holds the separator in quotes"
+    # In Parquet and JSON, a record with nothing in it is a fault to report, not a matter of looks.
+    filled = pl.lit(True) if table.unnumbered else pl.concat_str(used, ignore_nulls=True).str.contains(r"\S")
     values_per_row = len(plan.series) if plan.kind is Kind.READINGS else 1
-    for batch in cells.collect_batches(chunk_size=max(BATCH_VALUES // values_per_row, 100)):
-        cause = "It has more fields than the header; put a field that holds the separator in quotes"
-        yield report.reject(batch, pl.col("beyond") != "", cause, "beyond").drop("beyond")
+    for piece in body:
+        cells = piece.select("row", *used, beyond=beyond, table=pl.lit(len(report.tables) - 1)).collect()
+        for batch in cells.filter(filled).iter_slices(max(BATCH_VALUES // values_per_row, 100)):
+            yield report.reject(batch, pl.col("beyond") != "", too_long, "beyond").drop("beyond")
 
 
 def _gathered(rows: pl.DataFrame) -> pl.DataFrame:
@@ -216,17 +222,23 @@ def _moved_back(rows: pl.DataFrame, quantities: list[str]) -> pl.DataFrame:
 
 def _describe(intake: Intake, table: Table, header: Header, plan: Plan, how: times.Convention) -> None:
     meanings = {column.name: role for role, column in plan.columns.items()}
-    for one in plan.series[:30]:
+    for one in plan.series[:LISTED]:
         quantity = one.quantity or "value"
         stated = one.unit_column is not None or plan.layout.unit_in_flag
         unit = "the unit beside it" if stated else one.unit[:40] or plan.layout.units.get(quantity)
         default = QUANTITIES[one.quantity].unit if one.quantity else POLLUTANTS["no2"].unit
         meanings[header.names[one.column]] = f"{quantity} in {unit or plan.layout.units.get('value', default)}"
     convention = None if plan.kind is Kind.STATIONS else str(how)
+    unused = [name for index, name in enumerate(header.names) if name and index not in plan.used]
     understood = Understood(
-        file=table.name, form=table.form, layout=plan.layout.title, kind=plan.kind, columns=meanings,
+        file=table.name,
+        form=table.form,
+        layout=plan.layout.title,
+        kind=plan.kind,
+        columns=meanings,
+        unused=unused[:LISTED],
         time_convention=convention,
-    )  # fmt: skip
+    )
     intake.report.tables.append(understood)
     if plan.layout.credit and plan.layout.credit not in intake.credits:
         intake.credits.append(plan.layout.credit)

@@ -5,6 +5,8 @@ from datetime import datetime
 import polars as pl
 from pydantic import BaseModel, Field
 
+from app import limits
+
 REASONS_PER_CAUSE = 100
 SHOWN_CHARS = 60
 
@@ -23,6 +25,7 @@ class Understood(BaseModel):
     layout: str
     kind: str
     columns: dict[str, str] = Field(description="The file's columns that were used, each with its meaning and unit.")
+    unused: list[str] = Field(description="Its other columns.")
     time_convention: str | None = None
 
 
@@ -70,7 +73,7 @@ class Report(BaseModel):
     def cover(self, rows: pl.DataFrame) -> None:
         """Widens the stations and the period by those of accepted rows."""
         for column in {"station_id", "device_id"} & {*rows.columns}:
-            self.stations = sorted({*self.stations, *rows[column].drop_nulls().unique()})
+            self.stations = sorted({*self.stations, *rows[column].drop_nulls().unique()})[: limits.STATIONS]
         if "time" in rows.columns and rows.height:
             time = pl.when("ending").then("hour").otherwise("time") if "ending" in rows.columns else pl.col("time")
             first, last = rows.select(first=time.min(), last=time.max()).row(0)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import timedelta
-from functools import partial
+from functools import cached_property, partial
 
 import polars as pl
 
@@ -34,7 +34,7 @@ class RowReader:
             if self.plan.kind is Kind.STATIONS:
                 yield self._stations(rows)
                 continue
-            rows = rows.hstack(times.written(batch, self.plan, self.convention.order))
+            rows = rows.hstack(times.written(batch, self.plan, self.convention))
             self._direction += int(rows["wall"].diff().dt.total_microseconds().sign().sum())
             rows = times.localize(self._melt(rows) if self.plan.kind is Kind.READINGS else rows, self.convention)
             if rows["repeated"].any():
@@ -57,28 +57,34 @@ class RowReader:
         extract = self.plan.layout.extract
         return [cells.identifier(one, extract.get(one.name)) if one.name in _IDENTIFIERS else one for one in found]
 
+    @cached_property
+    def _series_table(self) -> pl.DataFrame:
+        """What the header says of each column of readings."""
+        records = [
+            {"named": one.quantity, "stated": one.unit, "later": one.hour * HOUR}
+            | {role: words.tidy(text) for role, text in one.details.items()}
+            for one in self.plan.series
+        ]
+        return pl.DataFrame(records, schema_overrides={"named": pl.String}, infer_schema_length=None)
+
     def _melt(self, rows: pl.DataFrame) -> pl.DataFrame:
         """A row for each value, with what its column says about it."""
-        shared = [name for name in rows.columns if not name.isdigit()]
-        pieces = []
-        for one in self.plan.series:
-            own = {
-                "cell": pl.col(str(one.column)),
-                "named": pl.lit(one.quantity) if one.quantity else self.plan.cell("pollutant").cast(pl.String),
-                "unit": self._unit(one),
-                "flag": _text(one.flag_column),
-                "period": self.plan.cell("period").cast(pl.String),
-                "wall": pl.col("wall") + one.hour * HOUR,
-            }
-            own |= {role: pl.lit(words.tidy(text)) for role, text in one.details.items()}
-            pieces.append(rows.select(*(name for name in shared if name not in own), **own))
-        return pl.concat(pieces, how="diagonal_relaxed", rechunk=True)
+        series = self.plan.series
+        own = self._series_table[pl.int_range(len(series) * rows.height, eager=True) // max(rows.height, 1)]
+        said = {role: self.plan.cell(role).cast(pl.String) for role in ("pollutant", "period")}
+        shared = rows.select(pl.exclude(r"^\d+$", *own.columns), **said)
+        melted = pl.concat([shared] * len(series), rechunk=True).hstack(own)
+        return melted.with_columns(
+            pl.col("wall") + pl.col("later"),
+            pl.col("named").fill_null(pl.col("pollutant")),
+            cell=_stacked(rows, [one.column for one in series]),
+            flag=_stacked(rows, [one.flag_column for one in series]).cast(pl.String),
+            unit=_stacked(rows, [one.unit_column for one in series]).cast(pl.String),
+        ).with_columns(unit=self._unit(pl.col("unit"), pl.col("flag"), pl.col("stated")))
 
-    def _unit(self, series: Series) -> pl.Expr:
-        stated = _text(series.unit_column)
-        if series.unit_column is None and self.plan.layout.unit_in_flag:
-            stated = _text(series.flag_column).str.extract(r"\S\s+(.+)")
-        return stated.replace("", None).fill_null(series.unit)
+    def _unit(self, cell: pl.Expr, flag: pl.Expr, stated: pl.Expr) -> pl.Expr:
+        after_flag = [flag.str.extract(r"\S\s+(.+)")] if self.plan.layout.unit_in_flag else []
+        return pl.coalesce(pl.when(cell != "").then(cell), *after_flag, stated)
 
     def _checked(self, rows: pl.DataFrame) -> pl.DataFrame:
         rows = rows.with_columns(ending=self.convention.ending)
@@ -145,7 +151,8 @@ class RowReader:
     def _quantity(self, rows: pl.DataFrame, name: str, series: Series, needed: bool) -> pl.DataFrame:
         """A wrong value takes its row with it only if it is `needed`: a fix outlives its broken thermometer."""
         checks = self.checks
-        rows = checks.with_number(rows, name, rows[str(series.column)]).with_columns(unit=self._unit(series))
+        unit = self._unit(_text(series.unit_column), _text(series.flag_column), pl.lit(series.unit))
+        rows = checks.with_number(rows, name, rows[str(series.column)]).with_columns(unit=unit)
         if series.flag_column is not None:
             invalid = self._flagged(rows[str(series.flag_column)])
             rows = rows.with_columns(pl.when(~invalid).then(name).alias(name), pl.col("empty") | invalid)
@@ -180,6 +187,14 @@ class RowReader:
 
     def _flagged(self, flags: pl.Series) -> pl.Series:
         return cells.mapped(flags, partial(cells.is_invalid, layout=self.plan.layout), pl.Boolean).fill_null(False)
+
+
+def _stacked(rows: pl.DataFrame, columns: list[int | None]) -> pl.Series:
+    """One under the other, as text if their types differ. None stands for an empty column."""
+    empty = pl.Series(dtype=pl.String).extend_constant(None, rows.height)
+    found = [empty if column is None else rows[str(column)] for column in columns]
+    alike = len({one.dtype for one in found}) == 1
+    return pl.concat(found if alike else [one.cast(pl.String) for one in found], rechunk=True)
 
 
 def _text(column: int | None) -> pl.Expr:

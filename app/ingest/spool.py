@@ -7,7 +7,10 @@ from uuid import uuid4
 
 import polars as pl
 
-PART_ROWS = 200_000
+from app.errors import TooLarge
+
+PART_ROWS = 100_000
+UNTIMED_ROWS = 500_000
 # Small groups of sorted rows let a part be read without the rest.
 GROUP_ROWS = 10_000
 
@@ -18,15 +21,19 @@ class Spool:
 
     folder: Path
     _waiting: list[pl.DataFrame] = field(default_factory=list)
+    _waiting_rows: int = 0
     _files: list[Path] = field(default_factory=list)
 
     def add(self, rows: pl.DataFrame) -> None:
         self._waiting.append(rows)
-        if "hour" in rows.columns and sum(frame.height for frame in self._waiting) >= PART_ROWS:
+        self._waiting_rows += rows.height
+        if "hour" not in rows.columns and self._waiting_rows > UNTIMED_ROWS:
+            raise TooLarge(f"A list of stations is limited to {UNTIMED_ROWS:,} rows.")
+        if "hour" in rows.columns and self._waiting_rows >= PART_ROWS:
             self._files.append(self.folder / f"{uuid4().hex}.parquet")
             rows = pl.concat(self._waiting, how="diagonal_relaxed").sort("hour")
             rows.write_parquet(self._files[-1], compression="lz4", row_group_size=GROUP_ROWS)
-            self._waiting = []
+            self._waiting, self._waiting_rows = [], 0
 
     def scan(self) -> pl.LazyFrame:
         frames = [*map(pl.scan_parquet, self._files), *(frame.lazy() for frame in self._waiting)]

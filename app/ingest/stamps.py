@@ -1,5 +1,6 @@
 """Dates and times as people and programs spell them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -15,6 +16,7 @@ _MONTHS = (
 _RESPELLINGS = (
     (r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +", ""),
     (r"^(\p{L}{3,})\.? +(\d\d?)(?:st|nd|rd|th)?,? +", "$2 $1 "),
+    (r"^(\d{8,})\.0$", "$1"),
     (r"^(\d{4})年(\d\d?)月(\d\d?)日", "$1-$2-$3 "),
     (r"^((?:19|20)\d\d)(\d\d)(\d\d)[t _]?(\d\d)(\d\d)(\d\d)", "$1-$2-$3 $4:$5:$6"),
     (r"^((?:19|20)\d\d)(\d\d)(\d\d)[t _]?(\d\d)(\d\d)", "$1-$2-$3 $4:$5"),
@@ -29,18 +31,22 @@ _STAMP = (
 _ZONE_S = {"z": 0, "utc": 0, "gmt": 0, "mez": 3600, "cet": 3600, "mesz": 7200, "cest": 7200}
 # Unix time from 2001 to 2030, in seconds or milliseconds. From 19 on, ten digits are a date and an hour.
 _UNIX = r"^1[0-8]\d{8}(\.\d+|\d{3})?$"
+# Days as spreadsheets count them, from 1982 to 2064.
+_SERIAL = r"^[3-5]\d{4}([.,]\d+)?$"
+_SERIAL_1970 = 25_569
 
 
 @dataclass(frozen=True)
 class Survey:
-    """What a whole column of times shows of how it is written."""
+    """What a whole column of times shows of how it is written. None where no time tells."""
 
     day_first: str | None  # a date that can only be read so
     month_first: str | None
     undecided: str | None  # one that can be read both ways
-    dotted: bool
-    has_24: bool  # a local time of 24:00
-    only_midnights: bool
+    dotted: bool | None
+    has_24: bool | None  # a local time of 24:00
+    has_hours: bool | None  # other than midnight
+    midnights: int
 
 
 def _parts(text: pl.Expr) -> pl.Expr:
@@ -54,30 +60,34 @@ def _number(name: str) -> pl.Expr:
     return pl.col(name).cast(pl.Int64, strict=False)
 
 
-def survey(texts: pl.LazyFrame) -> Survey:
+def survey(pieces: Iterable[pl.LazyFrame]) -> Survey:
     """Of the column `text`."""
     a, b, text = _number("a"), _number("b"), pl.col("text")
     year_last = (pl.col("a").str.len_chars() <= 2) & b.is_not_null()
     local = pl.col("a").is_not_null() & pl.col("zone").is_null() & pl.col("sign").is_null()
-    midnight = (_number("hour").fill_null(0) == 0) & (_number("minute").fill_null(0) == 0)
-    changes = texts.filter(text.ne_missing(text.shift()))
-    found = (
-        changes.with_columns(parts=_parts(text))
+    midnight = local & (_number("hour").fill_null(0) == 0) & (_number("minute").fill_null(0) == 0)
+    signs = {
+        "day_first": pl.when(year_last & a.is_between(13, 31) & (b <= 12)).then(text),
+        "month_first": pl.when(year_last & b.is_between(13, 31) & (a <= 12)).then(text),
+        "undecided": pl.when(year_last & (a != b) & (a <= 12) & (b <= 12)).then(text),
+        "dotted": year_last & (pl.col("mark") == "."),
+        "has_24": local & (_number("hour") == 24),
+        "has_hours": pl.col("a").is_not_null() & ~midnight,
+    }
+    found = [
+        piece.unique()
+        .with_columns(parts=_parts(text))
         .unnest("parts")
-        .select(
-            day_first=pl.when(year_last & a.is_between(13, 31) & (b <= 12)).then(text).min(),
-            month_first=pl.when(year_last & b.is_between(13, 31) & (a <= 12)).then(text).min(),
-            undecided=pl.when(year_last & (a != b) & (a <= 12) & (b <= 12)).then(text).min(),
-            dotted=(year_last & (pl.col("mark") == ".")).any(),
-            has_24=(local & (_number("hour") == 24)).any(),
-            only_midnights=(pl.col("a").is_null() | (local & midnight)).all() & (local.sum() > 2),
-        )
-    )
-    return Survey(*found.collect(engine="streaming").row(0))
+        .select(**{name: sign.max() for name, sign in signs.items()}, midnights=midnight.sum())
+        .collect()
+        for piece in pieces
+    ]
+    return Survey(*pl.concat(found).max().row(0))
 
 
-def is_rfc3339(texts: pl.Series) -> bool:
-    return bool(texts.str.to_datetime(_RFC3339, strict=False).is_not_null().all())
+def are_exact(stamps: pl.Series) -> bool:
+    """Whether they are RFC 3339 or of a type of their own, and so need no survey."""
+    return stamps.dtype != pl.String or not stamps.str.to_datetime(_RFC3339, strict=False).has_nulls()
 
 
 def parse(stamps: pl.Series, order: Order | None) -> pl.DataFrame:
@@ -112,13 +122,15 @@ def _parse_spelled(texts: pl.DataFrame, order: Order | None) -> pl.DataFrame:
     offset_s = signed_s.fill_null(pl.col("zone").replace_strict(_ZONE_S, default=None, return_dtype=pl.Int64))
     unix = pl.when(text.str.contains(_UNIX)).then(text.cast(pl.Float64, strict=False))
     unix_s = pl.when(unix > 1e11).then(unix / 1000).otherwise(unix)
+    days = pl.when(text.str.contains(_SERIAL)).then(text.str.replace(",", ".").cast(pl.Float64, strict=False))
+    serial_s = pl.when((days % 1 > 0).any()).then(((days - _SERIAL_1970) * 24 * 3600).round())
     return (
         texts.with_columns(parts=_parts(text))
         .unnest("parts")
         .with_columns(date=_date(order), of_day_s=pl.when(possible).then(of_day_s))
         .select(
             "text",
-            wall=wall.fill_null(pl.lit(0).cast(WALL) + _seconds(unix_s)),
+            wall=wall.fill_null(pl.lit(0).cast(WALL) + _seconds(unix_s.fill_null(serial_s))),
             offset_s=pl.when(unix.is_not_null()).then(0).otherwise(offset_s),
         )
     )

@@ -1,41 +1,37 @@
 """A file as tables of unnamed cells, whatever it is packed in. Nothing here knows what a column means."""
 
-import codecs
 import csv
 import gzip
 import re
-import shutil
 import zipfile
 import zlib
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from itertools import islice
-from math import inf
+from functools import partial
 from pathlib import Path
 from typing import IO
 from uuid import uuid4
 
-import charset_normalizer
 import fastexcel
 import polars as pl
 
 from app import limits
 from app.errors import BadInput, TooLarge
 from app.ingest import json_table, track
+from app.ingest.text import Text, encoding_of
 
+WORKBOOK = "a workbook"
 HEAD_ROWS = 200
 COLUMNS = 4 * limits.STATIONS
 ARCHIVE_FILES = 10_000
 ARCHIVE_DEPTH = 3
-LINE_BYTES = 2**20
+PIECE_ROWS = 100_000
+PIECE_CELLS = 1_000_000
 # These are parsed whole, so they take many times their size in memory.
 WORKBOOK_BYTES = 200 * 2**20
 WORKBOOK_CELLS = 10_000_000
 PARQUET_CELLS = 1_000_000_000
 BLOCK_BYTES = 2**20
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-SEPARATORS = "\t;|,"
 DAMAGED = (
     EOFError,
     zlib.error,
@@ -57,8 +53,9 @@ class Table:
     name: str
     form: str
     head: list[list[str]]  # the first rows as text, all of one length
-    body: pl.LazyFrame  # `row`, and the columns "0", "1", …; text has one more, for rows that are too long
-    unnumbered: int = 0  # rows of `head` that are not in `body`: the column names of Parquet and JSON
+    # Each has `row` and the columns "0", "1", …; text has one more, for rows that are too long.
+    pieces: Callable[[], Iterator[pl.LazyFrame]]
+    unnumbered: int = 0  # rows of `head` that are not in `pieces`: the column names of Parquet and JSON
     separator: str | None = None
 
 
@@ -105,16 +102,17 @@ class Unpacker:
         return path
 
     def _text(self, path: Path, name: str) -> Table:
-        encoding = self.encoding or _encoding(path)
-        utf8 = self.scratch / uuid4().hex
-        try:
-            quoted = _transcode(path, encoding, utf8)
-        except (UnicodeError, LookupError) as error:
-            raise BadInput(f"It cannot be read as {encoding} text ({error}). Give --encoding.") from None
-        if re.match(rb"\s*(\{|\[\s*[\[{\]])", _start(utf8)):
-            above, frame = json_table.read(utf8)
-            return _named(name, "JSON", frame.lazy(), above)
-        return _csv(utf8, name, encoding, quoted)
+        if not (encoding := self.encoding or encoding_of(path)):
+            raise Unrecognised("It is not CSV, xlsx, Parquet or JSON. If it is text, give --encoding.")
+        text = Text(path, encoding)
+        if name.lower().endswith("json") or re.match(r"\s*(\{|\[\s*[\[{\]])", text.read(2048)):
+            above, frame = json_table.read(text.read(min(path.stat().st_size, limits.JSON_BYTES) + 1))
+            return _named(name, "JSON", frame.lazy(), frame.height, above)
+        separator, rows = text.head(HEAD_ROWS)
+        head = _squared(rows)
+        width = len(head[0]) + 1
+        pieces = partial(text.pieces, separator, width, _piece_rows(width))
+        return Table(name, f"CSV separated by {separator!r}, {encoding}", head, pieces, separator=separator)
 
 
 def is_track(path: Path) -> bool:
@@ -151,63 +149,6 @@ def _is_workbook(path: Path) -> bool:
         return True
 
 
-def _encoding(path: Path) -> str:
-    with path.open("rb") as file:
-        sample = file.read(16 * BLOCK_BYTES)
-        if file.read(1):
-            sample = sample.rstrip(bytes(range(128, 256)))  # not to end within a character
-    # Its ranking by how natural a text looks would take UTF-8 with a few symbols for Windows-1252.
-    possible = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=inf, preemptive_behaviour=False)
-    if not possible:
-        raise Unrecognised("It is not CSV, xlsx, Parquet or JSON. If it is text, give --encoding.")
-    return min((match.encoding for match in possible), key=ENCODINGS.index)
-
-
-def _transcode(path: Path, encoding: str, utf8: Path) -> bool:
-    """Writes the text as UTF-8 with plain line ends, and says whether it has quotes."""
-    quoted = False
-    codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
-    with path.open(encoding=codec) as text, utf8.open("w", encoding="utf-8", newline="") as out:
-        while block := text.read(LINE_BYTES):
-            line_end = text.readline(LINE_BYTES)
-            if len(line_end) == LINE_BYTES and not re.match(rb"\s*[\[{]", _start(utf8)):
-                raise TooLarge(f"A line is longer than {LINE_BYTES:,} characters.")
-            quoted = quoted or '"' in block or '"' in line_end
-            out.write(block + line_end)
-    return quoted
-
-
-def _csv(utf8: Path, name: str, encoding: str, quoted: bool) -> Table:
-    with utf8.open(encoding="utf-8") as text:
-        lines = list(islice(text, HEAD_ROWS))
-        heads = {mark: list(csv.reader(lines, delimiter=mark, skipinitialspace=True)) for mark in SEPARATORS}
-        separator = max(heads, key=lambda mark: _even_rows(heads[mark]))
-        head = _squared(heads[separator])
-        # polars wants the widest row first, and quotes exactly as RFC 4180 has them, which `csv` sees to.
-        regular = utf8.with_suffix(".csv")
-        with regular.open("w", encoding="utf-8", newline="") as out:
-            writer = csv.writer(out, delimiter=separator, lineterminator="\n")
-            writer.writerow(range(len(head[0]) + 1))
-            text.seek(0)
-            if quoted:
-                rows = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
-                try:
-                    writer.writerows(rows)
-                except csv.Error as error:
-                    raise BadInput(f"The quotes do not pair up at or before line {rows.line_num}: {error}.") from None
-            else:
-                shutil.copyfileobj(text, out, BLOCK_BYTES)
-    utf8.unlink()
-    body = pl.scan_csv(regular, separator=separator, infer_schema=False, truncate_ragged_lines=True, glob=False)
-    form = f"CSV separated by {separator!r}, {encoding}"
-    return Table(name, form, head, body.with_row_index("row", 1), separator=separator)
-
-
-def _even_rows(rows: list[list[str]]) -> int:
-    """How many rows share the most common number of fields."""
-    return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
-
-
 def _squared(rows: list[list[str]]) -> list[list[str]]:
     width = max(map(len, rows), default=0)
     if not any(cell.strip() for row in rows for cell in row):
@@ -225,23 +166,33 @@ def _numbered(cells: pl.LazyFrame) -> pl.LazyFrame:
     return cells.rename({name: str(index) for index, name in enumerate(cells.collect_schema())})
 
 
-def _named(name: str, form: str, frame: pl.LazyFrame, above: list[list[str]]) -> Table:
+def _piece_rows(width: int) -> int:
+    return min(PIECE_ROWS, PIECE_CELLS // width)
+
+
+def _slices(cells: pl.LazyFrame, height: int) -> Iterator[pl.LazyFrame]:
+    rows = _piece_rows(len(cells.collect_schema()))
+    for start in range(0, height, rows):
+        yield cells.slice(start, rows).with_row_index("row", start + 1)
+
+
+def _named(name: str, form: str, frame: pl.LazyFrame, height: int, above: list[list[str]]) -> Table:
     """A table whose column names are not one of its rows."""
     frame = frame.drop(pl.selectors.nested() | pl.selectors.binary() | pl.selectors.duration())
     cells = _numbered(frame)
     head = _squared([*above, frame.collect_schema().names(), *_text_rows(cells)])
-    return Table(name, form, head, cells.with_row_index("row", 1), unnumbered=len(above) + 1)
+    return Table(name, form, head, partial(_slices, cells, height), unnumbered=len(above) + 1)
 
 
 def _parquet(path: Path, name: str) -> Table:
     frame = pl.scan_parquet(path, glob=False, hive_partitioning=False)
     try:
-        values = frame.select(pl.len()).collect().item() * len(frame.collect_schema())
+        height, width = frame.select(pl.len()).collect().item(), len(frame.collect_schema())
     except pl.exceptions.PolarsError as error:
         raise BadInput(f"It is damaged or cut short ({str(error).splitlines()[0][:200]}).") from None
-    if values > PARQUET_CELLS:
+    if height * width > PARQUET_CELLS:
         raise TooLarge(f"It unpacks to more than {PARQUET_CELLS:,} values. Send it in parts.")
-    return _named(name, "Parquet", frame, [])
+    return _named(name, "Parquet", frame, height, [])
 
 
 def _sheets(path: Path, name: str) -> Iterator[Table]:
@@ -253,4 +204,4 @@ def _sheets(path: Path, name: str) -> Iterator[Table]:
         if sheet.height:
             cells = _numbered(sheet.to_polars().lazy())
             label = name if len(workbook.sheet_names) == 1 else f"{name} [{title}]"
-            yield Table(label, "a workbook", _squared(_text_rows(cells)), cells.with_row_index("row", 1))
+            yield Table(label, WORKBOOK, _squared(_text_rows(cells)), partial(_slices, cells, sheet.height))

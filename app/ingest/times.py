@@ -1,9 +1,11 @@
 """A table's time convention, and its times as instants."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
+from itertools import chain
 
 import polars as pl
 
@@ -27,6 +29,7 @@ class Convention:
     zone: str | None  # of times that carry no offset
     order: stamps.Order | None
     ending: bool  # a time is the end of the period it stands for
+    drifting: bool = False  # a spreadsheet that fills in a series of hours loses milliseconds with each
 
     def __str__(self) -> str:
         zone = f"UTC{self.zone} all year" if self.zone and self.zone[0] in "+-" else self.zone
@@ -65,7 +68,7 @@ def stamp(plan: Plan) -> pl.Expr:
     return pl.concat_str(date.str.replace(r"[ T]00:00(:00(\.0+)?)?$", ""), clock, separator=" ")
 
 
-def convention(header: Header, plan: Plan, rows: pl.LazyFrame, options: Options) -> Convention:
+def convention(header: Header, plan: Plan, body: Iterator[pl.LazyFrame], options: Options) -> Convention:
     layout = plan.layout
     said = " ".join(column.name for role, column in plan.columns.items() if role in (*TIME_ROLES, "hour"))
     zone = _stated_zone(header, said) or layout.timezone or options.zone
@@ -73,13 +76,13 @@ def convention(header: Header, plan: Plan, rows: pl.LazyFrame, options: Options)
     ending = by_end or bool(_ENDING.search(fold(header.title + said)))
     order = layout.dates or _stated_order(said) or options.dates
 
-    texts = rows.select(text=stamp(plan))
-    first = texts.head(100).collect()["text"]
-    if first.dtype == pl.String and not stamps.is_rfc3339(first):
-        found = stamps.survey(texts)
+    texts = (piece.select(text=stamp(plan)) for piece in body)
+    first = next(texts, None)
+    if first is not None and not stamps.are_exact(first.head(100).collect()["text"]):
+        found = stamps.survey(chain([first], texts))
         order = _order(found, order)
-        ending = ending or found.has_24
-        if found.only_midnights and not layout.hour_columns and not plan.has("elapsed_s"):
+        ending = ending or bool(found.has_24)
+        if found.midnights > 2 and not found.has_hours and not layout.hour_columns and not plan.has("elapsed_s"):
             raise BadInput("Its times are whole days. Daily values cannot stand for hours: export hourly ones.")
     ending = layout.label == "end" if layout.label else ending
     return Convention(zone, order, ending and plan.kind is not Kind.TRACES)
@@ -118,15 +121,18 @@ def _order(found: stamps.Survey, given: stamps.Order | None) -> stamps.Order | N
     return None
 
 
-def written(cells: pl.DataFrame, plan: Plan, order: stamps.Order | None) -> pl.DataFrame:
+def written(cells: pl.DataFrame, plan: Plan, how: Convention) -> pl.DataFrame:
     """For each row its `stamp`, `wall` and `offset_s`, and `span`, the length of its period if it has both ends."""
     texts = cells.with_columns(stamp=stamp(plan))["stamp"]
-    times = stamps.parse(texts, order).with_columns(stamp=texts, span=pl.lit(None, pl.Duration("us")))
+    times = stamps.parse(texts, how.order).with_columns(stamp=texts, span=pl.lit(None, pl.Duration("us")))
+    if how.drifting:
+        wall = pl.col("wall")
+        times = times.with_columns(wall=pl.when(wall.dt.microsecond() > 0).then(wall.dt.round("1m")).otherwise(wall))
     if "elapsed_s" in plan.columns:
         elapsed_s = cells.select(plan.cell("elapsed_s").cast(pl.Int32, strict=False)).to_series()
         times = times.with_columns(pl.col("wall") + pl.duration(seconds=pl.lit(elapsed_s)))
     if "end" in plan.columns and "time" in plan.columns:
-        ends = stamps.parse(cells.select(plan.cell("end")).to_series(), order)
+        ends = stamps.parse(cells.select(plan.cell("end")).to_series(), how.order)
         shift_s = (ends["offset_s"] - times["offset_s"]).fill_null(0)
         times = times.with_columns(span=ends["wall"] - pl.col("wall") - pl.duration(seconds=pl.lit(shift_s)))
     return times

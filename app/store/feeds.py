@@ -57,7 +57,8 @@ def put(db: Db, region_id: int, name: FeedName, history_days: int, margin_m: flo
     new = insert(feeds).values(region_id=region_id, name=name, history_days=history_days, margin_m=margin_m)
     cursors = sa.case((feeds.c.history_days < history_days, new.excluded.cursors), else_=feeds.c.cursors)
     changes = {"history_days": history_days, "margin_m": margin_m, "cursors": cursors}
-    return Feed(*db.execute(new.on_conflict_do_update(feeds.primary_key, set_=changes).returning(feeds)).one())
+    db.execute(new.on_conflict_do_update(feeds.primary_key, set_=changes))
+    return get(db, region_id, name)
 
 
 def listed(db: Db, region_id: int) -> list[Feed]:

@@ -125,7 +125,7 @@ def test_a_failing_feed_shows_in_the_status_holds_up_no_other_and_recovers(
 
 def test_rubbish_for_one_station_costs_neither_the_others_nor_its_own_history(fed, servers, region, poll):
     servers.faults["/v3/sensors/2/"] = [Reply({"results": [{"value": "many"}]})]
-    assert "1 of 3 stations" in poll("openaq", history_days=5)["openaq"]["error"]
+    assert "1 of 3" in poll("openaq", history_days=5)["openaq"]["error"]
     assert {station for station, _, _ in stored(fed, region)} == {"openaq-1", "openaq-3"}
     poll("openaq", history_days=5)
     assert ("openaq-2", rfc3339(NOW - 100 * HOUR), "no2") in stored(fed, region)

@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 from app.errors import BadInput
+from app.ingest.kinds import Kind
 from tests.ingest.reading import convert, readings, utc
 
 
@@ -124,6 +125,8 @@ def test_madrid_h01_is_the_first_local_hour_and_only_v_is_valid():
     values = ";".join(f"{hour:05};{'V' if hour in (1, 2, 3, 4, 24) else 'N'}" for hour in range(1, 25))
     text = f"{header}\n28;079;99;8;28079099_8_8;2019;10;27;{values}\n28;079;99;1;28079099_1_38;2019;10;27;{values}\n"
     # The file has one value for the two hours from 02:00, which is therefore neither's.
+    backwards = "\n".join(";".join(line.split(";")[::-1]) for line in text.replace(";8;", ";8.0;").splitlines())
+    assert readings(backwards) == readings(text)
     assert [(time, value) for _, time, _, value in readings(text)] == [
         ("2019-10-26 22:00", 1),
         ("2019-10-26 23:00", 2),
@@ -252,6 +255,12 @@ def test_dusttrak_is_placed_between_track_points_but_not_across_a_long_gap(log, 
         ("123", utc("2019-09-05T03:40:01"), 77.002, 13.001, 90),
         ("123", utc("2019-09-05T03:42:00"), None, None, 1120),
     ]
+
+
+def test_options_amend_a_layout_that_is_recognised():
+    log = TRAKPRO.replace("09:12:00", "09:40:01")
+    given = {"column": ["pm10=AEROSOL"], "station": "roof", "timezone": "Asia/Kolkata"}
+    assert readings(log, kind=Kind.READINGS, **given) == [("roof", "2019-09-05 03:30", "pm10", 605)]
 
 
 def test_a_user_describes_a_layout_in_toml_or_with_options():

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from app import limits
 from app.errors import AirgridError, BadInput, TooLarge
-from app.ingest import reader, spool
+from app.ingest import spool, tables
 from tests.ingest.reading import convert, readings, utc
 
 CLEAN = "station_id,time,pollutant,value\nKönig,2024-01-13T08:00:00Z,no2,12.5\nKönig,2024-01-13T08:00:00Z,pm25,1234\n"
@@ -108,6 +108,7 @@ def test_the_same_rows_however_they_are_saved(form):
         "20240113T2000",
         "2024011320",
         "2024-01-13T14:00-0500",
+        "45304.8333333333",
         "1705172400",
         "1705172400000",
     ],
@@ -172,6 +173,28 @@ def test_bad_rows_are_rejected_one_by_one_with_their_numbers():
     assert all(expected[reason.row] in reason.reason for reason in report.reasons)
 
 
+def test_a_unit_in_both_the_name_and_the_row_of_units_keeps_its_column():
+    rows, report = convert("time,relative_humidity_pct,wind_speed_ms,sun\n,%,m/s,h\n2024-01-02T08:00Z,46.5%,2,1\n")
+    assert rows.row(0)[1:] == (46.5, 2) and report.tables[0].unused == ["sun (h)"]
+
+
+def test_line_breaks_in_quotes_do_not_shift_row_numbers_across_pieces(monkeypatch):
+    monkeypatch.setattr(tables, "PIECE_ROWS", 64)
+    good = "".join(f'S{number},10,48,"three\nshort\nlines"\n' for number in range(150))
+    rows, report = convert(f"station_id,lon,lat,name\n{good}last,10,99,\n")
+    assert rows["name"].to_list() == ["three short lines"] * 150 and report.reasons[0].row == 152
+
+
+def test_hours_that_a_spreadsheet_has_let_drift_stay_whole():
+    drifted = workbook(["site", "time", "no2"], ["A", "2024-01-13 07:59:58.995", 1])
+    assert readings(drifted, timezone="UTC")[0][1] == "2024-01-13 08:00"
+
+
+@pytest.mark.parametrize(("column", "kept"), [("flag", 1), ("valid", 0)])
+def test_false_is_invalid_only_in_a_column_of_validity(column, kept):
+    assert len(readings(f"site,time,no2,{column}\nA,2024-01-02T08:00Z,1,False\n")) == kept
+
+
 def test_geojson_points_are_stations():
     point = {"type": "Feature", "geometry": {"type": "Point", "coordinates": [10.5, 48.5]}}
     features = [point | {"properties": {"code": "001", "type": "Urban Traffic"}}]
@@ -187,7 +210,7 @@ def test_small_batches_and_parts_give_what_one_large_one_does(monkeypatch):
         for site in "ABCDEFG"
         for step, instant in enumerate(instants)
     )
-    monkeypatch.setattr(reader, "BATCH_VALUES", 100)
+    monkeypatch.setattr(tables, "PIECE_ROWS", 64)
     monkeypatch.setattr(spool, "PART_ROWS", 90)
     assert readings(text, timezone="Europe/Berlin") == [
         (site, f"{start + timedelta(hours=hour):%Y-%m-%d %H:%M}", "no2", 6 * hour + 2.5)

@@ -33,13 +33,12 @@ _big = anyio.CapacityLimiter(1)
 _small = anyio.CapacityLimiter(4)
 
 
-def _body(*records: dict[str, object]) -> dict[str, Any]:
-    """For a route's `openapi_extra`."""
-    lines = [list(records[0]), *(list(record.values()) for record in records)]
-    text = "".join(",".join(map(str, line)) + "\n" for line in lines)
+def _body(record: dict[str, object]) -> dict[str, Any]:
+    """For a route's `openapi_extra`, with an example row."""
+    text = f"{','.join(record)}\n{','.join(map(str, record.values()))}\n"
     content = {
         "text/csv": {"schema": {"type": "string"}, "example": text},
-        "application/json": {"schema": {"type": "array", "items": {"type": "object"}}, "example": records},
+        "application/json": {"schema": {"type": "array", "items": {"type": "object"}}, "example": [record]},
         "application/vnd.apache.parquet": {"schema": {"type": "string", "format": "binary"}},
         "application/octet-stream": {"schema": {"type": "string", "format": "binary"}},
     }

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from functools import partial
 from itertools import count
 from typing import Any, Generic, TypeVar
 
@@ -20,7 +21,6 @@ PAGE_ROWS = 1_000
 # A sensor's hours of one window fit on one page.
 WINDOW = timedelta(days=40)
 COMPLETE_PCT = 75
-FAILURES_IN_A_ROW = 3
 CREDITED = 20
 
 
@@ -89,24 +89,13 @@ def run(poll: Poll) -> None:
 
     # Should time run out, reference monitors have been read, and the others take turns from poll to poll.
     locations.sort(key=lambda location: (not location.is_monitor, poll.resume_from(location.station_id)))
-    faults, in_a_row = [], 0
-    for done, location in enumerate(locations, 1):
-        try:
-            _read(poll, location)
-            in_a_row = 0
-        except FeedFault as fault:
-            in_a_row += 1
-            if fault.resume_at or in_a_row == FAILURES_IN_A_ROW:
-                raise
-            faults.append(f"{location.station_id}: {fault}")
-        poll.share_done = done / len(locations)
-    if faults:
-        raise FeedFault(f"{len(faults)} of {len(locations)} stations could not be read. {faults[0]}")
+    poll.each({location.station_id: partial(_read, poll, location) for location in locations})
 
 
 def _is_wanted(poll: Poll, location: Location) -> bool:
     alive = location.datetime_last is not None and location.datetime_last.utc > poll.history_start
-    return alive and not location.is_mobile and bool(_sensors(poll, location))
+    placed = location.coordinates.longitude is not None and not location.is_mobile
+    return alive and placed and bool(_sensors(poll, location))
 
 
 def _sensors(poll: Poll, location: Location) -> list[Sensor]:

@@ -2,21 +2,21 @@
 
 import os
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
 from app import limits
-from app.errors import BadInput, NotFound, TooLarge
+from app.errors import NotFound
 from app.geo import layer_import
-from app.geo.layers import from_blob
+from app.geo.layers import OSM_CREDIT, from_blob
 from app.geo.themes import ROAD_CLASSES
 from app.ingest.feeds.poll import Poll
 from app.ingest.feeds.web import FeedFault, Web
 from app.store import database, layers
 
-CREDIT = "© OpenStreetMap contributors (ODbL)"
 QUERY_S = 600
 _HIGHWAYS = "|".join(tag for name, tags in ROAD_CLASSES.items() if name != "carless" for tag in tags.split())
 SELECTIONS = {
@@ -47,16 +47,8 @@ def find_city(web: Web, name: str) -> list[Place]:
 
 
 def run(poll: Poll) -> None:
-    """One layer after the other, as Overpass asks. One that fails does not cost the others."""
-    faults = []
-    for done, (name, selection) in enumerate(SELECTIONS.items(), 1):
-        try:
-            _fetch_layer(poll, name, selection)
-        except (FeedFault, BadInput, TooLarge) as fault:
-            faults.append(FeedFault(f"{name}: {fault}", resume_at=getattr(fault, "resume_at", None)))
-        poll.share_done = done / len(SELECTIONS)
-    if faults:
-        raise faults[-1] if faults[-1].resume_at else faults[0]
+    """One layer after the other, as Overpass asks."""
+    poll.each({name: partial(_fetch_layer, poll, name, selection) for name, selection in SELECTIONS.items()})
 
 
 def _fetch_layer(poll: Poll, name: str, selection: str) -> None:
@@ -77,4 +69,4 @@ def _fetch_layer(poll: Poll, name: str, selection: str) -> None:
     with database.transaction() as db:
         if layers.put(db, poll.region.id, name, blob, features) != "unchanged":
             poll.changed += features
-    poll.credit(CREDIT)
+    poll.credit(OSM_CREDIT)

@@ -1,6 +1,7 @@
 """What a feed's `run` is handed."""
 
 import tempfile
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 
 import orjson
 
-from app.errors import BadInput
+from app.errors import BadInput, TooLarge
 from app.geo.grid import WGS84, reproject, transformer
 from app.ingest import upload
 from app.ingest.feeds.web import FeedFault, Web
@@ -42,6 +43,20 @@ class Poll:
     @property
     def history_start(self) -> datetime:
         return self.now - timedelta(days=self.feed.history_days)
+
+    def each(self, parts: Mapping[str, Callable[[], None]]) -> None:
+        """Reads stations or layers in turn. One that fails does not cost the others."""
+        faults = []
+        for done, (name, read) in enumerate(parts.items(), 1):
+            try:
+                read()
+            except (FeedFault, BadInput, TooLarge) as fault:
+                if isinstance(fault, FeedFault) and (fault.resume_at or self.web.is_late):
+                    raise
+                faults.append(f"{name}: {fault}")
+            self.share_done = done / len(parts)
+        if faults:
+            raise FeedFault(f"{len(faults)} of {len(parts)} could not be read. {faults[0]}")
 
     def cursor(self, key: str) -> datetime | None:
         """How far a part of the feed has been read."""

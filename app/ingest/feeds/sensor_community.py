@@ -1,6 +1,7 @@
 """Low-cost particle sensors from Sensor.Community: the last hour's means at once, and each day's samples later."""
 
 from datetime import UTC, datetime, time, timedelta
+from functools import partial
 from typing import Any
 
 from pydantic import BaseModel, NaiveDatetime, ValidationError
@@ -61,9 +62,7 @@ def run(poll: Poll) -> None:
         poll.credit(layout.known()["sensor-community"].credit or "")
     poll.store([reading for sensor in sensors for reading in _readings(poll, sensor)], Kind.READINGS)
     sensors.sort(key=lambda sensor: poll.resume_from(sensor.station_id))
-    for done, sensor in enumerate(sensors, 1):
-        _read_archive(poll, sensor)
-        poll.share_done = done / len(sensors)
+    poll.each({sensor.station_id: partial(_read_archive, poll, sensor) for sensor in sensors})
 
 
 def _nearby(poll: Poll) -> list[LastHour]:

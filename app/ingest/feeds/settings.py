@@ -9,8 +9,8 @@ class FeedSettings(BaseSettings):
 
     feeds: bool = True  # off: no request leaves this machine
     contact: str | None = None  # an email address for the user agent, so that a service's operators can reach you
-    feed_timeout_s: float = Field(20, gt=0)  # of silence
-    feed_budget_s: float = Field(300, gt=0)  # for one poll; the next one goes on from there
+    feed_timeout_s: float = Field(default=20, gt=0)  # of silence
+    feed_budget_s: float = Field(default=300, gt=0)  # for one poll; the next one goes on from there
 
     openaq_key: SecretStr | None = None
     openaq_url: str = "https://api.openaq.org"

@@ -46,6 +46,10 @@ class Web:
         for client in self._clients.values():
             client.close()
 
+    @property
+    def is_late(self) -> bool:
+        return time.monotonic() > self._deadline
+
     def get(self, base: str, path: str, **request: Any) -> bytes:
         self.fetch(body := io.BytesIO(), "GET", base, path, REPLY_BYTES, **request)
         return body.getvalue()
@@ -94,7 +98,7 @@ class Web:
             into.write(block)
             if into.tell() > limit_bytes:
                 raise FeedFault(f"{self.title} sent more than {limit_bytes // 2**20:,} MiB at once.")
-            if time.monotonic() > self._deadline:
+            if self.is_late:
                 raise self._out_of_time()
 
     def _note_limits(self, reply: httpx.Response, attempt: int) -> None:
@@ -106,7 +110,7 @@ class Web:
         self._not_before = time.monotonic() + min(pause_s, LONGEST_PAUSE_S)
 
     def _wait(self) -> None:
-        if max(self._not_before, time.monotonic()) > self._deadline:
+        if self.is_late or self._not_before > self._deadline:
             raise self._out_of_time()
         time.sleep(max(0, self._not_before - time.monotonic()))
 

@@ -1,0 +1,101 @@
+"""Delimited text, in pieces of bounded size."""
+
+import codecs
+import csv
+import io
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from math import inf
+from pathlib import Path
+
+import charset_normalizer
+import polars as pl
+
+from app.errors import BadInput, TooLarge
+
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+SEPARATORS = "\t;|,"
+SAMPLE_BYTES = 8 * 2**20
+LINE_CHARS = 2**20
+PIECE_CHARS = 4 * 2**20
+
+
+def encoding_of(path: Path) -> str | None:
+    """None if it is not text."""
+    with path.open("rb") as file:
+        sample = file.read(SAMPLE_BYTES)
+        if file.read(1):
+            sample = sample.rstrip(bytes(range(128, 256)))  # not to end within a character
+    # Its ranking by how natural a text looks would take UTF-8 with a few symbols for Windows-1252.
+    possible = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=inf, preemptive_behaviour=False)
+    return min((match.encoding for match in possible), key=ENCODINGS.index, default=None)
+
+
+@dataclass(frozen=True)
+class Text:
+    path: Path
+    encoding: str
+
+    def read(self, chars: int) -> str:
+        return next(self._chunks(chars, by_line=False), "")
+
+    def lines(self) -> Iterator[str]:
+        for line in self._chunks(LINE_CHARS, by_line=True):
+            if len(line) == LINE_CHARS:
+                raise TooLarge(f"A line is longer than {LINE_CHARS:,} characters.")
+            yield line
+
+    def _chunks(self, chars: int, by_line: bool) -> Iterator[str]:
+        try:
+            codec = "utf-8-sig" if codecs.lookup(self.encoding).name == "utf-8" else self.encoding
+            with self.path.open(encoding=codec) as file:
+                while chunk := file.readline(chars) if by_line else file.read(chars):
+                    yield chunk
+        except (ValueError, LookupError) as error:
+            raise BadInput(f"It cannot be read as {self.encoding} text ({error}). Give --encoding.") from None
+
+    def head(self, count: int) -> tuple[str, list[list[str]]]:
+        """The separator under which most rows have the same number of fields, and the first rows."""
+        lines = list(islice(self.lines(), count))
+        heads = {mark: list(csv.reader(lines, delimiter=mark, skipinitialspace=True)) for mark in SEPARATORS}
+
+        def even_rows(mark: str) -> int:
+            return max(Counter(len(row) for row in heads[mark] if len(row) > 1).values(), default=0)
+
+        separator = max(heads, key=even_rows)
+        return separator, heads[separator]
+
+    def pieces(self, separator: str, width: int, rows: int) -> Iterator[pl.LazyFrame]:
+        """Up to so many rows at a time. polars' own streaming reads ahead, by hundreds of megabytes."""
+        lines, done = self.lines(), 0
+        # polars takes the number of columns from the first row.
+        names = separator.join(map(str, range(width))) + "\n"
+        while piece := _next_lines(lines, rows):
+            text = "".join(piece)
+            if '"' in text:
+                text = _requoted(chain(piece, lines), len(piece), separator, done)
+            source = (names + text).encode()
+            cells = pl.scan_csv(source, separator=separator, infer_schema=False, truncate_ragged_lines=True)
+            yield cells.with_row_index("row", done + 1)
+            done += len(piece)
+
+
+def _next_lines(lines: Iterator[str], most: int) -> list[str]:
+    piece: list[str] = []
+    chars = 0
+    while len(piece) < most and chars < PIECE_CHARS and (more := list(islice(lines, 64))):
+        piece += more
+        chars += sum(map(len, more))
+    return piece
+
+
+def _requoted(lines: Iterator[str], count: int, separator: str, done: int) -> str:
+    """So many rows, quoted exactly as RFC 4180 and polars want. A field with line breaks makes them take more lines."""
+    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        csv.writer(text := io.StringIO(), delimiter=separator, lineterminator="\n").writerows(islice(rows, count))
+    except csv.Error as error:
+        raise BadInput(f"The quotes do not pair up at or before line {done + rows.line_num}: {error}.") from None
+    return text.getvalue()
