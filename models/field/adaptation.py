@@ -1,5 +1,6 @@
 """Carries a prior over to today's stations and pollutants, and learns the levels of those it has not met."""
 
+from collections.abc import Callable
 from dataclasses import fields, replace
 
 import numpy as np
@@ -10,7 +11,21 @@ from models.field import blocks, levels, sensors, typical
 from models.field.blocks import Block
 from models.field.inputs import Floats, History
 from models.field.kriging import RANGES_M
-from models.field.prior import HUMIDITY, IGNORED, SCALES, SITE_ALONE, SLOTS, Pollutants, Prior, Sites, logged, screen, slots
+from models.field.prior import (
+    HUMIDITY,
+    IGNORED,
+    SCALES,
+    SITE_ALONE,
+    SLOTS,
+    Pollutants,
+    Prior,
+    Sites,
+    logged,
+    screen,
+    slots,
+)
+
+Average = Callable[[Floats, int], Floats]
 
 CPU = torch.device("cpu")
 # A station found further than this from where it stood is a new one.
@@ -90,29 +105,30 @@ def adapt(prior: Prior, history: History) -> Prior:
     if not new.any():
         return prior
     usual, sites = prior.pollutants, prior.sites
-    unmet = new.any(0) & ~prior.measured.any(0)
-    for pollutant in np.flatnonzero(unmet):
+    unmet = np.flatnonzero(new.any(0) & ~prior.measured.any(0)).tolist()
+    for pollutant in unmet:
         usual.shift[pollutant] = max(SHIFT_OF_MEDIAN * np.nanmedian(history.readings[..., pollutant]), LEAST_SHIFT)
     sites.profile[:, new] = usual.profile.T[:, np.nonzero(new)[1]]
     sites.white[new] = usual.white[np.nonzero(new)[1]]
     calibrated = _calibrate(prior, history, new)
 
     values, slot = logged(history, usual.shift, sites.calibration), slots(history)
-    _set_levels(prior, values - sites.profile[slot], new)
+    # Medians first, so that a spell of wild readings stands out from the rest.
+    _set_levels(prior, values - sites.profile[slot], new, sensors.median_of_known)
     screened = screen(prior, history.stations, values, slot)
     believed = np.where(np.isnan(screened.believed), np.nan, values)
     hours = np.isfinite(believed).sum(0)
-    _set_levels(prior, believed - sites.profile[slot], new & (hours > 0))
+    _set_levels(prior, believed - sites.profile[slot], new & (hours > 0), _recent_mean)
 
     # A short record leaves a level in doubt, and a noisy sensor's bias is of the order of its noise.
     noise = np.nan_to_num(history.stations.noise)[:, None] / np.exp(sites.level)
     doubt = 0.005 / (1 + hours / 500) + 0.015 / (1 + hours / 12) + noise**2
     sites.level_noise[new] = np.where(calibrated | (hours == 0), IGNORED, doubt)[new]
-    for pollutant in np.flatnonzero(new.any(0)):
-        if unmet[pollutant]:
+    for pollutant in np.flatnonzero(new.any(0)).tolist():
+        if pollutant in unmet:
             _set_city_level(prior, pollutant)
         _distrust_outlying_levels(prior, history, pollutant)
-        if unmet[pollutant]:
+        if pollutant in unmet:
             _set_city_level(prior, pollutant)
     parts = blocks.partition(prior.measured, prior.xy_m)
     return replace(prior, blocks=tuple(Block(s, p, core, prior.usual_covariance(s, p)) for s, p, core in parts))
@@ -133,7 +149,7 @@ def _calibrate(prior: Prior, history: History, new: NDArray[np.bool_]) -> NDArra
     has_reference = (new | prior.measured)[~low_cost].any(0)
     calibrated = new & low_cost[:, None] & has_reference
     uptake = sensors.water_uptake(history.weather[:, HUMIDITY])
-    for pollutant in np.flatnonzero(calibrated.any(0)):
+    for pollutant in np.flatnonzero(calibrated.any(0)).tolist():
         index, readings = np.flatnonzero(calibrated[:, pollutant]), history.readings[..., pollutant]
         reference = sensors.inverse_distance(readings[:, ~low_cost], prior.xy_m[~low_cost], prior.xy_m[index])
         for station, there in zip(index, reference.T, strict=True):
@@ -144,15 +160,19 @@ def _calibrate(prior: Prior, history: History, new: NDArray[np.bool_]) -> NDArra
     return calibrated
 
 
-def _set_levels(prior: Prior, values: Floats, which: NDArray[np.bool_]) -> None:
+def _set_levels(prior: Prior, values: Floats, which: NDArray[np.bool_], average: Average) -> None:
     """Fits values = level + the hour's effect, so that stations with different periods are compared fairly."""
-    level, weight = prior.sites.level, recency(len(values))[:, None, None]
-    anchors = prior.measured & ~which
+    level = prior.sites.level
     # Stations that are already known say what kind of hours these are.
-    hourly = np.nan_to_num(sensors.mean_of_known(values - level, 1, anchors))[:, None]
-    for _ in range(4):
-        level[which] = sensors.mean_of_known(values - hourly, 0, weight)[which]
-        hourly = np.nan_to_num(sensors.mean_of_known(values - level, 1))[:, None]
+    others = values - np.where(which, np.nan, level)
+    for _ in range(3):
+        hourly = np.nan_to_num(average(others, 1))[:, None]
+        level[which] = average(values - hourly, 0)[which]
+        others = values - level
+
+
+def _recent_mean(values: Floats, axis: int) -> Floats:
+    return sensors.mean_of_known(values, axis, recency(len(values))[:, None, None])
 
 
 def _set_city_level(prior: Prior, pollutant: int) -> None:

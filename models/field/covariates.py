@@ -7,8 +7,8 @@ import numpy as np
 from models.field import graph, sensors
 from models.field.inputs import WEATHER, Floats, History
 
-YEAR_H = 365.25 * 24
-CALENDAR = 9
+# The season is left out: a network uses it to learn each station's drift in the training years by heart.
+CALENDAR = 7
 MEASURED = 8
 COVARIATES = CALENDAR + 2 * MEASURED
 # A series is used only if training saw it for this many hours.
@@ -21,7 +21,6 @@ class Scaling:
 
     centre: Floats  # [MEASURED]
     spread: Floats  # [MEASURED]
-    seasons: Floats  # [1]: 1 if training saw most of a year, else 0
     counters_m: Floats  # [counters, 2]
     usual_traffic: Floats  # [counters]: the mean of log(1 + vehicles per hour)
 
@@ -32,22 +31,16 @@ class Scaling:
         centre = np.nan_to_num(sensors.mean_of_known(raw, 0))
         spread = np.sqrt(sensors.mean_of_known((raw - centre) ** 2, 0))
         usable = (np.isfinite(raw).sum(0) >= LEAST_HOURS) & (spread > 1e-6)
-        hours = history.first_hour + np.flatnonzero(np.isfinite(history.readings).any((1, 2)))
-        seasons = len(np.unique(hours % YEAR_H * 12 // YEAR_H)) == 12
-        return cls(
-            centre, np.where(usable, spread, np.inf), np.array([float(seasons)]), history.traffic_xy_m, usual_traffic
-        )
+        return cls(centre, np.where(usable, spread, np.inf), history.traffic_xy_m, usual_traffic)
 
     def covariates(self, history: History) -> Floats:
         """[T, COVARIATES]: the calendar, the measured series, and whether each of those is known."""
         day = 2 * np.pi * history.local_hour / 24
-        year = 2 * np.pi * (history.first_hour + np.arange(len(day))) / YEAR_H
         cycles = [wave(angle) for angle in (day, 2 * day) for wave in (np.sin, np.cos)]
-        seasons = [self.seasons * wave(year) for wave in (np.sin, np.cos)]
         days = [history.weekday == 5, (history.weekday == 6) | history.holiday, history.weekday == 4]
         scaled = (_measured(history, self.counters_m, self.usual_traffic) - self.centre) / self.spread
         known = np.isfinite(scaled) & np.isfinite(self.spread)
-        return np.column_stack([*cycles, *seasons, *days, np.nan_to_num(scaled).clip(-3, 3), known]).astype(np.float32)
+        return np.column_stack([*cycles, *days, np.nan_to_num(scaled).clip(-3, 3), known]).astype(np.float32)
 
     def wind(self, history: History) -> Floats:
         """[T, 2], see `graph.upwind`; 0 if training saw no wind."""

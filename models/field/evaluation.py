@@ -183,12 +183,12 @@ def _by_pollutant(history: History, outcomes: Outcomes) -> list[tuple[str, Outco
 
 
 def _stations(history: History, ours: Outcomes, idw: Outcomes) -> list[StationResult]:
-    xy_m, measured = history.stations.places.xy_m, np.isfinite(history.readings).any(0)
+    xy_m, readings = history.stations.places.xy_m, np.isfinite(history.readings).sum(0)
     fold = np.arange(len(xy_m)) % MOST_FOLDS
     results = []
     for station, pollutant in np.unique(np.column_stack([ours.station, ours.pollutant]), axis=0):
         chosen, name = (ours.station == station) & (ours.pollutant == pollutant), history.pollutants[pollutant]
-        own, others = ours.where(chosen), measured[:, pollutant] & (fold != fold[station])
+        own, others = ours.where(chosen), (readings[:, pollutant] > 0) & (fold != fold[station])
         if others.any():
             results.append(
                 StationResult(

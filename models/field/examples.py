@@ -25,6 +25,8 @@ HELD_OUT_EVERY = 8
 BATCH_STATIONS = 2_000
 # A hidden future is rarely asked for, and its errors are large.
 FUTURE_WEIGHT = 0.05
+# In service a station's level has drifted from the one that the prior fitted, by about this much in the logarithm.
+DRIFT = 0.03
 
 
 def held_out(hours: NDArray[np.integer]) -> NDArray[np.bool_]:
@@ -116,14 +118,15 @@ def prepare(
     for number, batch in enumerate(batches):
         hours = batch[:, None] - (SERVED.start + SERVED.stop) // 2 + np.arange(SPAN_H)
         hidden, future = (np.array(x) for x in zip(*(hide(generator, *values.shape[1:]) for _ in batch), strict=True))
-        screened = screen(prior, history.stations, np.where(hidden, np.nan, values[hours]), slot[hours])
+        drift = generator.normal(0, DRIFT, (len(batch), 1, *values.shape[1:]))
+        screened = screen(prior, history.stations, np.where(hidden, np.nan, values[hours] + drift), slot[hours])
         filled, read = gaps.fill(prior, screened, READ, device), hours[:, READ]
 
         ahead = np.arange(SPAN_H)[READ] >= future[:, None]
         silent = (ahead | (generator.random((len(batch), 1)) < 0.2))[..., None]
         shown = tensor(np.where(silent & (np.arange(covariates.shape[1]) >= CALENDAR), 0, covariates[read]))
         baseline = tensor(prior.relative_baseline(slot[read]))
-        error = tensor(np.where(hidden[:, READ], truth[read], np.nan)) - filled.expected
+        error = tensor(np.where(hidden[:, READ], truth[read] + drift, np.nan)) - filled.expected
         weight = (baseline + filled.expected).exp() * tensor(np.where(ahead, FUTURE_WEIGHT, 1))[..., None, None]
         stations = Targets(
             features.of_stations(filled, baseline),

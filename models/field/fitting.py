@@ -39,7 +39,7 @@ def fit(history: History, device: torch.device, work: int = QUICK_WORK, rounds: 
     prior = adaptation.adapt(adaptation.blank(history.pollutants), history)
     if not prior.blocks:
         return prior
-    for pollutant in np.flatnonzero(prior.measured.any(0)):
+    for pollutant in np.flatnonzero(prior.measured.any(0)).tolist():
         known = prior.known_levels(history.stations, pollutant, CPU)
         prior.pollutants.attention[pollutant] = attention = levels.attend(known)
         prior.pollutants.range_factors[pollutant] = levels.fit_range_factors(known, attention)
@@ -73,7 +73,7 @@ def _fit_profiles(prior: Prior, history: History, anomaly: Floats) -> None:
     own = _profile(anomaly - city[:, None], history, SITE_PROFILE_DAYS)
     prior.pollutants.profile[:] = _profile(city, history, CITY_PROFILE_DAYS).T
     prior.sites.profile[:] = prior.pollutants.profile.T[:, None] + own
-    for pollutant in np.flatnonzero(prior.measured.any(0)):
+    for pollutant in np.flatnonzero(prior.measured.any(0)).tolist():
         index = prior.measuring(pollutant)
         profile = torch.tensor(prior.sites.profile[:, index, pollutant])
         # A short record shrinks the profiles, which says nothing of how alike they are.
@@ -146,7 +146,7 @@ def _fit_block(
 
 def _fit_kernels(prior: Prior, history: History, hours: Floats) -> None:
     """What the blocks' covariances say of places in general."""
-    for pollutant in np.flatnonzero(prior.measured.any(0)):
+    for pollutant in np.flatnonzero(prior.measured.any(0)).tolist():
         fitted = []
         for block in prior.blocks:
             own = block.pollutant == pollutant

@@ -48,7 +48,8 @@ def fill(prior: Prior, screened: Screened, hours: slice, device: torch.device) -
         at_once = len(reading) if device.type == "cuda" else max(1, BATCH_WORK // len(core) ** 2)
         for start in range(0, len(reading), at_once):
             batch = slice(start, start + at_once)
-            smoothed = kalman.smooth(*(x[batch, :, station, pollutant] for x in (reading, noise)), covariance, hours)
+            own = (batch, slice(None), station, pollutant)
+            smoothed = kalman.smooth(reading[own], noise[own], covariance, hours)
             to = (batch, slice(None), station[core], pollutant[core])
             components[:, *to] = kalman.components(smoothed.weights, covariance, hours)[..., core]
             variance[to] = smoothed.covariance.diagonal(dim1=2, dim2=3)[..., core].clamp(min=0)

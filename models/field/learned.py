@@ -43,7 +43,7 @@ class Learned:
         self, trained: Prior, now: Prior, stations: Stations, inputs: Inputs, covariates: Tensor, wind: Tensor
     ) -> Correction:
         """[B, T, S, P] for today's stations and pollutants. A pollutant that training has not met is left alone."""
-        same = np.equal.outer(trained.pollutant_names, now.pollutant_names) & trained.measured.any(0)[:, None]
+        same = np.equal.outer(trained.pollutant_names, now.pollutant_names) & trained.measured.T.any(1, keepdims=True)
         pick, device = covariates.new_tensor(same), covariates.device
         row = {name: number + 1 for number, name in enumerate(trained.station_ids)}
         identity = np.array([row.get(name, 0) for name in now.station_ids])

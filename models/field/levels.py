@@ -109,7 +109,9 @@ class LevelMap:
         mean = self.usual.urban_effect * features[:, 1 + URBANITY] + kriged.weights @ self.residual
         kerb_effect = self.kriging.variances[1 + KERB] * self.kriging.features[:, 1 + KERB] @ self._solved_residual
         doubt = KERB_SHARE * (1 - KERB_SHARE) * kerb_effect**2 * mean.new_tensor(np.isnan(raw[:, KERB]))
-        return Level(mean, features, kriged, distances.own[0] * (doubt + mean.new_tensor(_kerb_variance(raw, self.usual))))
+        return Level(
+            mean, features, kriged, distances.own[0] * (doubt + mean.new_tensor(_kerb_variance(raw, self.usual)))
+        )
 
     def log_evidence(self) -> float:
         return float(self.kriging.inverse.logdet() - self.residual @ self._solved_residual) / 2

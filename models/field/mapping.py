@@ -96,7 +96,9 @@ class Mapper:
         parts = tuple(part.leaving_out() for part in self.parts)
         level, features = self.levels.kriging, self.parts[0].features
         known = Level(features[:, 1], level.features, level.leaving_out(), torch.zeros_like(features[:, 1]))
-        return Located(known, features, parts, (sum(part.variance for part in parts) + self.white).float())
+        return Located(
+            known, features, parts, (torch.stack([part.variance for part in parts]).sum(0) + self.white).float()
+        )
 
     def baseline(self, located: Located, slot: NDArray[np.integer]) -> Tensor:
         """[windows, hours, N]: the level and the daily profile."""

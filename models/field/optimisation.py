@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from copy import deepcopy
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
@@ -11,18 +12,25 @@ CHECKS = 10
 PATIENCE = 4
 
 
+@dataclass(frozen=True)
+class Schedule:
+    steps: int
+    batch: int
+    rate: float
+    decay: float = 0.05
+
+
 def minimise(
     network: nn.Module,
     loss: Callable[[], Tensor],
     validation_loss: Callable[[], float],
-    steps: int,
-    rate: float,
-    decay: float,
+    schedule: Schedule,
     progress: Callable[[float], None],
 ) -> None:
     """Leaves the network with the best running average of its weights, which may be those it came with."""
-    optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=decay, fused=True)
-    schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: min(10 * (step + 1), steps - step) / steps)
+    steps = schedule.steps
+    optimiser = torch.optim.AdamW(network.parameters(), schedule.rate, weight_decay=schedule.decay, fused=True)
+    rates = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: min(10 * (step + 1), steps - step) / steps)
     weights = [parameter.data for parameter in network.parameters()]
     average = deepcopy(weights)
 
@@ -39,7 +47,7 @@ def minimise(
         loss().backward()
         nn.utils.clip_grad_norm_(network.parameters(), 1.0)
         optimiser.step()
-        schedule.step()
+        rates.step()
         for mean, weight in zip(average, weights, strict=True):
             mean.lerp_(weight, min(1, CHECKS / step))
         if step * CHECKS // steps > (step - 1) * CHECKS // steps:

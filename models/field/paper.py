@@ -18,7 +18,7 @@ from models.field.covariates import COVARIATES, Scaling
 from models.field.diffusion import ALPHA_BAR, Consistency, Evidence, K, Solver
 from models.field.inputs import Floats, History, Places
 from models.field.levels import COEFFICIENT_SPREADS, RADII, descriptor_vectors
-from models.field.optimisation import minimise
+from models.field.optimisation import Schedule, minimise
 from models.field.windows import AFTER_H, BEFORE_H, WINDOW_H
 
 WIDTH = 64
@@ -105,8 +105,7 @@ class Paper:
             )
         network, known, elsewhere = self.network, len(window.stations.ids), np.flatnonzero(stations < 0)
         tensor, served = network.centre.new_tensor, slice(BEFORE_H, -AFTER_H)
-        both = (window.stations.places, windows.some_places(places, elsewhere))
-        nodes = Places(*(np.concatenate([getattr(x, name) for x in both]) for name in ("xy_m", "buffers", "proximity")))
+        nodes = windows.joined_places(window.stations.places, windows.some_places(places, elsewhere))
         node = stations.copy()
         node[elsewhere] = known + np.arange(len(elsewhere))
         scene = Scene.of(nodes, known, network.centre.device)
@@ -191,7 +190,7 @@ def train(history: History, device: torch.device, progress: Callable[[float], No
 
     days = np.isfinite(history.readings).any((1, 2)).sum() / WINDOW_H
     steps = max(20, int(effort * np.clip(10 * days, 100, TRAINING_STEPS)))
-    minimise(network, lambda: loss(~validation), validation_loss, steps, RATE, 0, progress)
+    minimise(network, lambda: loss(~validation), validation_loss, Schedule(steps, batch, RATE, decay=0), progress)
     return Paper(network.eval(), scaling, history.pollutants)
 
 

@@ -83,9 +83,10 @@ class Outcomes:
 def run(predictor: Predictor, trials: Iterable[Trial]) -> Outcomes:
     parts = []
     for trial in trials:
-        hour, place, pollutant = scored = np.nonzero(np.isfinite(trial.truth))
+        scored = np.isfinite(trial.truth)
+        hour, place, pollutant = np.nonzero(scored)
         first_hour = trial.visible.first_hour + BEFORE_H + (trial.hours.start or 0)
-        predicted = predictor(trial)[:, *scored]
+        predicted = predictor(trial)[:, scored]
         parts.append(Outcomes(first_hour + hour, trial.origins[place], pollutant, trial.truth[scored], predicted))
     return Outcomes.join(parts)
 

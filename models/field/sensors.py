@@ -30,10 +30,17 @@ def running_mean(series: Floats, hours: int, axis: int = -2) -> Floats:
     return total / np.where(known * hours > 0.5, known, np.nan)
 
 
-def mean_of_known(values: Floats, axis: int, weight: Floats | float = 1.0) -> Floats:
+def mean_of_known(values: Floats, axis: int, weight: NDArray | float = 1.0) -> Floats:
     """NaN where nothing is known."""
     total = (np.isfinite(values) * weight).sum(axis)
     return (np.nan_to_num(values) * weight).sum(axis) / np.where(total > 0, total, np.nan)
+
+
+def median_of_known(values: Floats, axis: int) -> Floats:
+    """NaN where nothing is known. Much faster than NumPy's, and without its warning."""
+    count = np.isfinite(values).sum(axis, keepdims=True)
+    middle = np.concatenate([(count - 1) // 2, count // 2], axis)
+    return np.take_along_axis(np.sort(values, axis), middle, axis).mean(axis)
 
 
 def neighbours_of(values: Floats, xy_m: Floats) -> Floats:
@@ -102,7 +109,7 @@ def calibrate(readings: Floats, reference: Floats, uptake: Floats, shift: float)
         return np.array([1.0, 0.0, 0.0])
     readings, reference, uptake = readings[both], reference[both].clip(0), uptake[both]
     weight = 1 / (reference + 2 * shift)
-    ratio = np.clip((readings @ weight + 1) / (reference @ weight + 1), 0.1, 10)
+    ratio = float(np.clip((readings @ weight + 1) / (reference @ weight + 1), 0.1, 10))
     gain, offset, humidity_effect = ratio, 0.0, 0.0
     ridge = CALIBRATION_PRIOR_H * np.diag([0.01, 0.01 / shift**2, 0.01])
     for _ in range(6):
@@ -113,5 +120,5 @@ def calibrate(readings: Floats, reference: Floats, uptake: Floats, shift: float)
         trusted = slopes.T / (1 + (error / (0.5 * ratio)) ** 2)
         now = np.array([gain, offset, humidity_effect])
         step = np.linalg.solve(trusted @ slopes + ridge, trusted @ error - ridge @ (now - [ratio, 0, 0]))
-        gain, offset, humidity_effect = np.clip(now + step, [ratio / 2, -np.inf, -2], [2 * ratio, np.inf, 2])
+        gain, offset, humidity_effect = np.clip(now + step, [ratio / 2, -np.inf, -2.0], [2 * ratio, np.inf, 2.0])
     return np.array([gain, offset, humidity_effect])

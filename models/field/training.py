@@ -16,7 +16,7 @@ from models.field.inputs import History
 from models.field.learned import Learned, Networks
 from models.field.model import FieldModel
 from models.field.network import Correction
-from models.field.optimisation import minimise
+from models.field.optimisation import Schedule, minimise
 from models.field.prior import Prior
 
 Progress = Callable[[float], None]
@@ -28,8 +28,7 @@ PRIOR_ROUNDS = 4
 BATCH_STATIONS = 128
 BATCH_PLACES = 512
 LEAST_STEPS, MOST_STEPS = 100, 1_500
-RATE, DECAY = 6e-3, 0.05
-PLACE_RATE, PLACE_DECAY = 5e-3, 0.05
+RATE = 6e-3
 # How many times the network passes over the same masked window, if the smoother's work allows.
 PASSES = 6
 SMOOTHER_WORK = 2_500_000
@@ -117,26 +116,20 @@ def _teach(
             identity = identity * (torch.rand(identity.shape, device=device) > NAMELESS)
         return networks.stations(batch.inputs, identity, batch.covariates, batch.wind, station_graph)
 
-    pair = taught.stations, checked.stations
-    gaps = _fit(
-        networks.stations, at_stations, *pair, budget.batch, budget.steps, RATE, DECAY, within(progress, 0, 0.9)
-    )
+    schedule = Schedule(budget.steps, budget.batch, RATE)
+    gaps = _fit(networks.stations, at_stations, taught.stations, checked.stations, schedule, within(progress, 0, 0.9))
     residuals = []
-    for pollutant, (head, *pair) in enumerate(zip(networks.places, taught.places, checked.places, strict=True)):
-        places = torch.empty(0)
-        if all(len(part.error) for part in pair):
-            places = _fit(
-                head,
-                lambda batch, head=head: head(batch.inputs, batch.covariates),
-                *pair,
-                BATCH_PLACES,
-                budget.steps // 2,
-                PLACE_RATE,
-                PLACE_DECAY,
-                lambda _: None,
-            )
+    for pollutant, head in enumerate(networks.places):
+        places = _teach_places(head, taught.places[pollutant], checked.places[pollutant], budget.steps // 3)
         residuals += [x[x.isfinite()] for x in (gaps[..., pollutant], places)]
     return residuals
+
+
+def _teach_places(head: nn.Module, taught: Targets, checked: Targets, steps: int) -> Tensor:
+    if not len(taught.error) or not len(checked.error):
+        return torch.empty(0)
+    schedule = Schedule(steps, BATCH_PLACES, RATE)
+    return _fit(head, lambda batch: head(batch.inputs, batch.covariates), taught, checked, schedule, lambda _: None)
 
 
 def _fit(
@@ -144,12 +137,10 @@ def _fit(
     correct: Callable[[Targets], Correction],
     taught: Targets,
     checked: Targets,
-    batch: int,
-    steps: int,
-    rate: float,
-    decay: float,
+    schedule: Schedule,
     progress: Progress,
 ) -> Tensor:
+    """Returns the standardised validation residuals, with NaN where nothing is scored."""
     usual_weight = taught.weight.flatten(1).sum(1).mean().clamp(min=1e-6)
 
     def loss(rows: Targets) -> Tensor:
@@ -159,14 +150,12 @@ def _fit(
         crps = LOGISTIC_SCALE * spread * (z + 2 * nn.functional.softplus(-z) - 1)
         return (rows.weight * crps).sum() / usual_weight / len(rows.error)
 
-    checks = [checked.rows(rows) for rows in torch.arange(len(checked.error)).split(4 * batch)]
+    checks = [checked.rows(rows) for rows in torch.arange(len(checked.error)).split(4 * schedule.batch)]
     minimise(
         network,
-        lambda: loss(taught.rows(torch.randint(len(taught.error), (batch,)))),
+        lambda: loss(taught.rows(torch.randint(len(taught.error), (schedule.batch,)))),
         lambda: sum(float(loss(rows)) * len(rows.error) for rows in checks),
-        steps,
-        rate,
-        decay,
+        schedule,
         progress,
     )
     with torch.no_grad():

@@ -1,6 +1,6 @@
 """Time is served in windows of a day, each computed from the readings around it and from no others."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -62,8 +62,15 @@ def end_hour(history: History) -> int:
 
 
 def some_places(places: Places, index: NDArray | slice) -> Places:
-    arrays = {field.name: getattr(places, field.name)[index] for field in fields(places) if field.name != "size_m"}
-    return replace(places, **arrays)
+    return Places(places.xy_m[index], places.buffers[index], places.proximity[index], places.size_m)
+
+
+def joined_places(first: Places, second: Places) -> Places:
+    return Places(
+        np.concatenate([first.xy_m, second.xy_m]),
+        np.concatenate([first.buffers, second.buffers]),
+        np.concatenate([first.proximity, second.proximity]),
+    )
 
 
 def some_stations(stations: Stations, index: NDArray[np.integer]) -> Stations:
