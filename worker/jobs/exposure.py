@@ -4,6 +4,7 @@ import numpy as np
 
 from app.errors import NoData
 from app.geo import journey
+from app.store.runs import Arrays
 from worker.field import summaries
 from worker.field.mapper import Mapper
 from worker.work import Outcome, Work
@@ -24,7 +25,7 @@ def run(work: Work) -> Outcome:
         means += (
             shares[visited] @ stretch.samples(mapper.archive.surroundings.points(trip.xy_m[visited]), SAMPLES)[:, 0]
         )
-    layers = {}
+    layers: Arrays = {}
     for name, values in zip(region.pollutants, means.T, strict=True):
         layers |= summaries.statistics(name, values)
     return mapper.result(hours, {}, mean={name: round(float(value), 3) for name, value in layers.items()})

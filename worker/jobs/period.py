@@ -56,7 +56,9 @@ def run(work: Work) -> Outcome:
 
 
 def _layers(work: Work, totals: Totals) -> Arrays:
-    params, layers, means = work.params, {}, {}
+    params = work.params
+    layers: Arrays = {}
+    means: Arrays = {}
     for index, name in enumerate(work.region.pollutants):
         # A factor of NaN blanks all layers of a pollutant with too few hours.
         enough = np.float32(1 if totals.hours[index] >= LEAST_COVERAGE * len(work.hours) else np.nan)
