@@ -30,7 +30,7 @@ from app.ingest.spool import Spool
 from app.ingest.tables import Table, Unpacker, Unrecognised
 from app.ingest.units import POLLUTANTS, QUANTITIES
 
-BATCH_VALUES = 100_000
+BATCH_VALUES = 50_000
 LISTED = 30  # columns in a report
 SPARSE_GAP = timedelta(seconds=5)
 UNREADABLE = (*tables.DAMAGED, pl.exceptions.ComputeError, pl.exceptions.PanicException)

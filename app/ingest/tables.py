@@ -3,6 +3,7 @@
 import csv
 import gzip
 import re
+import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -12,12 +13,11 @@ from pathlib import Path
 from typing import IO
 from uuid import uuid4
 
-import fastexcel
 import polars as pl
 
 from app import limits
 from app.errors import BadInput, TooLarge
-from app.ingest import json_table, track
+from app.ingest import json_table, track, workbook
 from app.ingest.text import Text, encoding_of
 
 WORKBOOK = "a workbook"
@@ -25,23 +25,11 @@ HEAD_ROWS = 200
 COLUMNS = 4 * limits.STATIONS
 ARCHIVE_FILES = 10_000
 ARCHIVE_DEPTH = 3
-PIECE_ROWS = 100_000
-PIECE_CELLS = 1_000_000
-# These are parsed whole, so they take many times their size in memory.
-WORKBOOK_BYTES = 200 * 2**20
-WORKBOOK_CELLS = 10_000_000
+PIECE_ROWS = 50_000
+PIECE_CELLS = 500_000
 PARQUET_CELLS = 1_000_000_000
 BLOCK_BYTES = 2**20
-DAMAGED = (
-    EOFError,
-    zlib.error,
-    gzip.BadGzipFile,
-    zipfile.BadZipFile,
-    NotImplementedError,
-    UnicodeError,
-    fastexcel.FastExcelError,
-    csv.Error,
-)
+DAMAGED = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, NotImplementedError, UnicodeError, csv.Error)
 
 
 class Unrecognised(BadInput):
@@ -89,7 +77,7 @@ class Unpacker:
         if start.startswith(b"PAR1"):
             yield _parquet(path, name)
         elif start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-            yield from _sheets(path, name)
+            yield from _sheets(path, name, self.scratch)
         else:
             yield self._text(path, name)
 
@@ -142,11 +130,7 @@ def _members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
 
 def _is_workbook(path: Path) -> bool:
     with zipfile.ZipFile(path) as archive:
-        if not {"[Content_Types].xml", "content.xml"} & {*archive.namelist()}:
-            return False
-        if sum(member.file_size for member in archive.infolist()) > WORKBOOK_BYTES:
-            raise TooLarge(f"The workbook unpacks to more than {WORKBOOK_BYTES // 2**20} MiB. Save it as CSV.")
-        return True
+        return "[Content_Types].xml" in archive.namelist()
 
 
 def _squared(rows: list[list[str]]) -> list[list[str]]:
@@ -195,13 +179,9 @@ def _parquet(path: Path, name: str) -> Table:
     return _named(name, "Parquet", frame, height, [])
 
 
-def _sheets(path: Path, name: str) -> Iterator[Table]:
-    workbook = fastexcel.read_excel(path.read_bytes())
-    for title in workbook.sheet_names:
-        sheet = workbook.load_sheet(title, header_row=None, skip_rows=0, dtypes="string")
-        if sheet.height * sheet.width > WORKBOOK_CELLS:
-            raise TooLarge(f"The sheet {title} has more than {WORKBOOK_CELLS:,} cells. Save it as CSV.")
-        if sheet.height:
-            cells = _numbered(sheet.to_polars().lazy())
-            label = name if len(workbook.sheet_names) == 1 else f"{name} [{title}]"
-            yield Table(label, WORKBOOK, _squared(_text_rows(cells)), partial(_slices, cells, sheet.height))
+def _sheets(path: Path, name: str, scratch: Path) -> Iterator[Table]:
+    files = workbook.sheets(path, Path(tempfile.mkdtemp(dir=scratch)))
+    for title, file in files.items():
+        cells = _numbered(pl.scan_parquet(file, glob=False))
+        pieces = partial(_slices, cells, cells.select(pl.len()).collect().item())
+        yield Table(name if len(files) == 1 else f"{name} [{title}]", WORKBOOK, _squared(_text_rows(cells)), pieces)

@@ -195,6 +195,14 @@ def test_false_is_invalid_only_in_a_column_of_validity(column, kept):
     assert len(readings(f"site,time,no2,{column}\nA,2024-01-02T08:00Z,1,False\n")) == kept
 
 
+def test_a_workbook_with_a_cell_in_the_far_corner_is_refused_rather_than_fatal():
+    with zipfile.ZipFile(io.BytesIO(workbook(["time"], [7]))) as archive:
+        parts = {name: archive.read(name) for name in archive.namelist()}
+    far = {name: xml.replace(b"<c><v>", b'<c r="XFD1048576"><v>') for name, xml in parts.items()}
+    with pytest.raises(TooLarge, match="stray cells"):
+        convert(zipped(**far))
+
+
 def test_geojson_points_are_stations():
     point = {"type": "Feature", "geometry": {"type": "Point", "coordinates": [10.5, 48.5]}}
     features = [point | {"properties": {"code": "001", "type": "Urban Traffic"}}]
