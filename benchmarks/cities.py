@@ -5,6 +5,7 @@ import os
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from zoneinfo import ZoneInfo
 
 import holidays
@@ -14,6 +15,7 @@ import shapely
 
 from app.geo import grid, layer_import
 from app.geo.descriptors import Descriptors
+from app.simulation import folder as simulation
 from models.field.inputs import WEATHER, Floats, History, Places, Stations
 
 HOLIDAYS = {"augsburg": ("DE", "BY"), "berlin": ("DE", "BE"), "madrid": ("ES", "MD"), "aqi36": ("CN", None)}
@@ -42,10 +44,20 @@ def hour_of(date: str) -> int:
 
 
 def load(name: str) -> City:
-    path = folder(name)
+    return read(folder(name))
+
+
+def simulated(hours: range) -> City:
+    """The demo's city, whose true field is `app.simulation.air.concentration`."""
+    with TemporaryDirectory() as path:
+        simulation.write(Path(path), hours)
+        return read(Path(path))
+
+
+def read(path: Path) -> City:
     region = json.loads((path / "region.json").read_text())
     boundary = shapely.union_all(shapely.from_geojson((path / "boundary.geojson").read_text()))
-    files = [file for theme in ("roads", "population") if (file := path / f"{theme}.geojson").exists()]
+    files = [file for theme in ("roads", "land_use", "population") if (file := path / f"{theme}.geojson").exists()]
     descriptors = Descriptors([layer_import.read(file.stem, file, boundary) for file in files], boundary)
     stations = _stations(_station_table(path), boundary, descriptors)
 
@@ -62,7 +74,7 @@ def load(name: str) -> City:
         at = _hours(rows) - first_hour
         inside = (at >= 0) & (at < len(readings))
         weather[at[inside]] = rows.select(WEATHER).to_numpy()[inside]
-    history = _history(name, ZoneInfo(region["timezone"]), first_hour, pollutants, stations, readings, weather)
+    history = _history(path.name, ZoneInfo(region["timezone"]), first_hour, pollutants, stations, readings, weather)
     return City(history, boundary, descriptors)
 
 
@@ -115,7 +127,7 @@ def _history(
 ) -> History:
     hours = range(first_hour, first_hour + len(readings))
     clock = [datetime.fromtimestamp(3600 * hour, UTC).astimezone(zone) for hour in hours]
-    days_off = holidays.country_holidays(*HOLIDAYS[name])
+    days_off = holidays.country_holidays(*HOLIDAYS[name]) if name in HOLIDAYS else ()
     return History(
         first_hour,
         pollutants,

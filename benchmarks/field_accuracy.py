@@ -1,6 +1,6 @@
 """The field model's accuracy and calibration on real cities, beside its peers, through the code that the service runs.
 
-AIRGRID_TEST_DATA=... python -m benchmarks.field_accuracy [augsburg madrid berlin aqi36 stress paper brits]
+AIRGRID_TEST_DATA=... python -m benchmarks.field_accuracy [augsburg madrid berlin aqi36 simulated stress paper brits]
 """
 
 import argparse
@@ -10,6 +10,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from app.simulation import air
+from app.simulation.city import CENTRE_M
 from benchmarks import cities, field_peers
 from benchmarks.cities import hour_of
 from models import device, scores
@@ -146,6 +148,19 @@ def aqi36() -> None:
     print(f"{len(final.truth):,} targets; normalised CRPS {final.score().crps / np.abs(final.truth).mean():.4f}.")
 
 
+def simulated() -> None:
+    """Simulated data: a week of every cell's true mean, after eight weeks of training."""
+    start = hour_of("2026-02-01")
+    city = cities.simulated(range(start - UNTRAINED_H, start + 8 * 24))
+    training, test = windows.between(city.history, start - UNTRAINED_H, start), windows.around(city.history, start, 7)
+    cells, hours = city.cells(500), np.arange(start, start + 7 * 24, dtype=float)
+    inside_m = cells.size_m * (np.stack(np.meshgrid(*[np.arange(5)] * 2), -1).reshape(-1, 2) - 2) / 5
+    truth = np.mean([air.concentration(cells.xy_m - CENTRE_M + offset, hours) for offset in inside_m], 0)[..., :2]
+    count = len(cells.xy_m)
+    trial = Trial(test, slice(None), cells, np.full(count, -1), np.arange(count), truth)
+    report("Simulated city, every cell", test.pollutants, run_all(predictors(training, trained(training)), [trial]))
+
+
 def stress() -> None:
     """The paper's sections 4.5 and 4.6, on the targets of the Augsburg re-mask test."""
     training, test = split(cities.load("augsburg").history, "2020-01-01")
@@ -191,7 +206,9 @@ def brits() -> None:
     )
 
 
-PARTS: dict[str, Callable[[], None]] = {f.__name__: f for f in (augsburg, madrid, berlin, aqi36, stress, paper, brits)}
+PARTS: dict[str, Callable[[], None]] = {
+    f.__name__: f for f in (augsburg, madrid, berlin, aqi36, simulated, stress, paper, brits)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from models.field import graph
+from models.field import graph, typical
 from models.field.gaps import Filled
 from models.field.inputs import Places, Stations
 from models.field.kriging import Distances, Kriged, Kriging
@@ -64,8 +64,11 @@ class Mapper:
         )
         tensor = known.level.new_tensor
         features = anomaly_features(tensor(prior.contrast()[index, pollutant]))
-        rows = zip(tensor(usual.variances[pollutant]), tensor(prior.sites.unshared[:, index, pollutant]), strict=True)
-        parts = tuple(Kriging.of(variances, features, known.distances, unshared + 1e-5) for variances, unshared in rows)
+        variances = tensor(usual.variances[pollutant])
+        if len(index):
+            variances[:SCALES, 0] *= tensor(typical.POLLUTANTS[known.pollutant].episodes)
+        rows = zip(variances, tensor(prior.sites.unshared[:, index, pollutant]), strict=True)
+        parts = tuple(Kriging.of(row, features, known.distances, unshared + 1e-5) for row, unshared in rows)
         unshared = tensor(prior.sites.unshared[:SCALES, index, pollutant].sum(0) + usual.white[pollutant])
         return cls(
             pollutant,

@@ -16,6 +16,9 @@ PARTICLES = (
     (0.110, 0.040, 0.003, 0.002, 0.002, 0.003),
     (0.015, 0.040, 0.001, 0.001, 0.001, 0.001),
 )
+# Dust and fireworks fill a whole city with far heavier tails than a Gaussian's, which would pull them towards a usual
+# day. So kriging takes the city's variance of particles at each timescale to be this many times larger.
+EPISODES = (2.0, 30.0, 30.0)
 WHITE_VARIANCE = 0.002
 # The ranges' shares in the long-term level of NO2, beyond what the descriptors explain.
 LEVEL_VARIANCES = (0.006, 0.004, 0.004, 0.006)
@@ -27,11 +30,12 @@ class Typical:
     urban_effect: float  # on the log level, per unit of `levels.urbanity`
     site_spread: float  # how much the levels of places differ, relative to NO2
     anomaly_variances: tuple[tuple[float, ...], ...]
+    episodes: tuple[float, ...] = (1.0, 1.0, 1.0)
 
 
 POLLUTANTS = {
     "no2": Typical(20.0, urban_effect=0.13, site_spread=1.0, anomaly_variances=GASES),
-    "pm10": Typical(18.0, urban_effect=0.02, site_spread=0.75, anomaly_variances=PARTICLES),
-    "pm25": Typical(12.0, urban_effect=0.02, site_spread=0.75, anomaly_variances=PARTICLES),
+    "pm10": Typical(18.0, urban_effect=0.02, site_spread=0.75, anomaly_variances=PARTICLES, episodes=EPISODES),
+    "pm25": Typical(12.0, urban_effect=0.02, site_spread=0.75, anomaly_variances=PARTICLES, episodes=EPISODES),
     "o3": Typical(50.0, urban_effect=-0.03, site_spread=0.5, anomaly_variances=GASES),
 }

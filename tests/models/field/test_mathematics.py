@@ -1,0 +1,116 @@
+"""The parts against closed forms and other libraries."""
+
+import numpy as np
+import pytest
+import torch
+from pykrige.ok import OrdinaryKriging
+from scipy import stats
+
+from models.field import baselines, denoiser, diffusion, graph, kalman, protocols
+from models.field.diffusion import ALPHA_BAR, Evidence
+from models.field.kriging import Distances, Kriging
+from models.field.marginals import NODES, Marginals
+from tests.models.field import world
+
+
+def test_the_smoother_equals_dense_gaussian_conditioning():
+    random, hours, channels = np.random.default_rng(0), 12, 3
+    roots = random.normal(size=(len(kalman.TIMESCALES_H), channels, channels))
+    covariance, noise = roots @ roots.transpose(0, 2, 1), random.uniform(0.1, 1, (hours, channels))
+    readings = np.where(random.random(noise.shape) < 0.3, np.nan, random.normal(size=noise.shape))
+    readings[5] = np.nan
+    lag = np.abs(np.subtract.outer(np.arange(hours), np.arange(hours)))
+    dense = sum(np.kron(np.exp(-lag / tau), part) for tau, part in zip(kalman.TIMESCALES_H, covariance, strict=True))
+    seen = np.isfinite(readings).ravel()
+    inverse = np.linalg.inv((dense + np.diag(noise.ravel()))[seen][:, seen])
+
+    inputs = (torch.tensor(x) for x in (readings[None], noise[None], covariance))
+    smoothed = kalman.smooth(*inputs, slice(None))
+
+    mean = kalman.components(smoothed.weights, torch.tensor(covariance), slice(None)).sum(0)
+    np.testing.assert_allclose(mean.ravel(), dense[:, seen] @ inverse @ readings.ravel()[seen], atol=1e-9)
+    expected = (dense - dense[:, seen] @ inverse @ dense[seen]).reshape(hours, channels, hours, channels)
+    np.testing.assert_allclose(smoothed.covariance[0], np.einsum("titj->tij", expected), atol=1e-9)
+    np.testing.assert_allclose(smoothed.precision.ravel()[seen], inverse.diagonal(), atol=1e-9)
+
+
+def test_kriging_agrees_with_pykrige():
+    random = np.random.default_rng(0)
+    stations, points, values = random.uniform(0, 9_000, (7, 2)), random.uniform(0, 9_000, (5, 2)), random.normal(size=7)
+    # PyKrige's range is three times ours; a vast constant term makes simple kriging ordinary.
+    peer = OrdinaryKriging(*stations.T, values, "exponential", {"psill": 2.0, "range": 12_000, "nugget": 0})
+    mean, variance = peer.execute("points", *points.T)
+
+    at, to, ones = torch.tensor(stations), torch.tensor(points), torch.ones(7, 1, dtype=torch.float64)
+    solved = Kriging.of(at.new_tensor([1e5, 0, 0, 2, 0]), ones, Distances.of(at, at), 0 * ones[:, 0])
+    kriged = solved.at(ones[:5], Distances.of(to, at))
+
+    np.testing.assert_allclose(kriged.weights.numpy() @ values, mean, atol=1e-3)
+    np.testing.assert_allclose(kriged.variance, variance, atol=1e-3)
+
+
+def test_untrained_marginals_are_a_shifted_lognormal():
+    one = torch.ones(1, 1)
+    marginals = Marginals(3.5 * one, 0.04 * one[0], 0.03 * one, 0.02 * one, one, torch.zeros(len(NODES), 1), shift=5.0)
+    law = stats.lognorm(0.3, loc=-5, scale=np.exp(3.5))
+    np.testing.assert_allclose(marginals.summary().ravel(), [law.mean(), law.std(), *law.ppf([0.05, 0.5, 0.95])], 1e-3)
+
+
+def test_the_denoiser_learns_heavy_tails_and_skew_in_a_few_steps():
+    laws = [stats.laplace(scale=0.7), stats.gumbel_r(loc=np.log(np.log(2)))]
+    residuals = [torch.tensor(law.rvs(50_000, random_state=0), dtype=torch.float32) for law in laws]
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        moved = denoiser.fit(residuals, torch.Generator().manual_seed(0)).bends().numpy() + NODES
+    for law, row in zip(laws, moved, strict=True):
+        np.testing.assert_allclose(law.cdf(row), stats.norm.cdf(NODES), atol=0.02)
+
+
+def exact_denoiser(x, t):
+    """For a clean value from N(1, 0.5²)."""
+    return (1 - ALPHA_BAR[t]) ** 0.5 * (x - ALPHA_BAR[t] ** 0.5) / (0.25 * ALPHA_BAR[t] + 1 - ALPHA_BAR[t])
+
+
+def draw(evidence, solver, steps):
+    generator = torch.Generator().manual_seed(0)
+    return diffusion.reverse(exact_denoiser, evidence, solver, steps, lambda: torch.randn(20_000, generator=generator))
+
+
+@pytest.mark.parametrize(("solver", "steps"), [("ddpm", 200), ("ddim", 200), ("dpm++", 20)])
+def test_each_solver_recovers_a_known_gaussian(solver, steps):
+    drawn = draw(Evidence(torch.tensor(torch.nan), 0.0, "soft"), solver, steps)
+    assert (drawn.mean(), drawn.std()) == pytest.approx((1, 0.5), abs=0.02)
+
+
+def test_soft_consistency_trusts_a_reading_as_far_as_its_noise_allows():
+    def mean(consistency, variance):
+        return float(draw(Evidence(torch.tensor(2.0), variance, consistency), "dpm++", 20).mean())
+
+    assert mean("hard", 1.0) == mean("naive", 1.0) == pytest.approx(2)
+    assert mean("none", 0.0) == pytest.approx(1, abs=0.02)
+    assert 1 < mean("soft", 10.0) < mean("soft", 0.1) < mean("soft", 0.0) == pytest.approx(2, abs=0.01)
+
+
+def test_the_graph_is_sparse_symmetric_and_normalised_and_joins_all_stations():
+    cells = world.cells()
+    nodes = world.places(np.concatenate([cells.xy_m[[0, 11, 143]] + 40, cells.xy_m]))
+    weights = graph.dual_view(nodes, 3, world.CPU).adjacency[0]
+    edges = torch.zeros(weights.shape, dtype=torch.bool).index_put_(tuple(weights.indices()), torch.tensor(True))
+    assert edges[:3, :3].all() and edges.diagonal().all() and torch.equal(edges, edges.T)
+    assert edges.sum() < 2 * graph.TOP_K * len(edges)
+    np.testing.assert_allclose(weights.to_dense().sum(1), 1, atol=1e-5)
+
+
+def test_the_wind_strengthens_edges_from_upwind():
+    _, east, north = (x.to_dense() for x in graph.dual_view(world.cells(3), 0, world.CPU).adjacency)
+    westerly = graph.upwind(np.array(8.0), np.array(270.0))
+    centre, to_the_west, to_the_east = 4, 3, 5
+    gained = (westerly[0] * east + westerly[1] * north)[centre]
+    assert gained[to_the_west] > 0 > gained[to_the_east]
+
+
+def test_idw_weighs_by_inverse_squared_distance():
+    trial = protocols.unseen(world.WINDOW, np.array([0]))
+    xy_m = world.WINDOW.stations.places.xy_m
+    expected = np.average(world.WINDOW.readings[48, 1:, 0], weights=1 / ((xy_m[1:] - xy_m[0]) ** 2).sum(1))
+    assert baselines.idw(trial)[0, 0, 0, 0] == pytest.approx(expected)
