@@ -107,7 +107,7 @@ def kolkata(service: Service) -> None:
     study.simple()
     model = study.trained("SA-GNN-LoRA")
     unused = replace(model.calibration, trust=0 * model.calibration.trust)
-    study.model("  without the network's correction", replace(model, calibration=unused))
+    study.model("  without the network", replace(model, calibration=unused))
 
 
 def peers(service: Service) -> None:

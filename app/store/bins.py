@@ -37,7 +37,10 @@ def fresh(db: Db, corridor: Corridor, digest: str, days: range) -> dict[int, Bin
         touches.c.hours.op("&&")(read),
     )
     query = sa.select(bins.c.day, bins.c.data).where(
-        bins.c.corridor_id == corridor.id, bins.c.nodes == _key(digest), bins.c.day.between(days[0], days[-1]), ~changed
+        bins.c.corridor_id == corridor.id,
+        bins.c.nodes == _key(digest),
+        bins.c.day.between(days.start, days.stop - 1),
+        ~changed,
     )
     return {day: Bins(**safetensors.numpy.load(data)) for day, data in db.execute(query)}
 

@@ -16,6 +16,7 @@ from app.errors import NoData, NotFound, TooLarge
 from app.settings import Settings
 from app.steps import DAY_S, Steps
 from app.store import fixes, revisions, versions
+from app.store import runs as run_store
 from app.store.database import Db
 from app.store.recipes import Queue, Recipe
 from app.store.regions import Region
@@ -30,6 +31,7 @@ CORRIDORS = 200
 # Traces that end longer ago are an archive, on which the refresh trains nothing.
 LIVE_DAYS = 14
 ADAPTATIONS_KEPT = 60
+SHORTEST_LIFE_DAYS = 7
 
 corridors = sa.Table(
     "corridors",
@@ -183,7 +185,8 @@ def refresh_recipes(db: Db, region: Region, now: datetime) -> list[Recipe]:
             recipes.append(corridor.forecast_recipe(latest_issue_s(db, region, corridor, now)))
         if now.timestamp() - newest_s < LIVE_DAYS * DAY_S:
             recipes += _due_training(corridor, versions.listed(db, region.id, corridor.subject), newest_s)
-    return recipes
+    stored = run_store.newest(db, region, recipes)
+    return [recipe for recipe in recipes if recipe.key not in stored or stored[recipe.key].stale]
 
 
 def _due_training(corridor: Corridor, known: list[Version], newest_s: float) -> list[Recipe]:
@@ -192,7 +195,9 @@ def _due_training(corridor: Corridor, known: list[Version], newest_s: float) -> 
 
     if known and not any(version.live for version in known):
         return []
-    if 0 < Settings().retrain_days <= days_behind(originals(known)):
+    # A model of a few days is replaced as soon as there is twice as much to learn from.
+    learned_days = max(((v.trained_until - v.trained_from).days for v in originals(known)), default=0)
+    if 0 < min(Settings().retrain_days, max(learned_days, SHORTEST_LIFE_DAYS)) <= days_behind(originals(known)):
         return [corridor.training_recipe(None, None, scheduled=True)]
     return [corridor.training_recipe(None, corridor, scheduled=True)] if known and days_behind(known) >= 1 else []
 

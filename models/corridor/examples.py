@@ -79,11 +79,11 @@ def prepare(series: Series, places: Places, climate: Climate, level_weights: Arr
     """The level's weights are fitted unless they are given."""
     parts = decomposition.decompose(series, climate)
     given = level.predictors(series, parts, climate)
-    recency = 0.5 ** (np.arange(series.steps)[::-1] / series.steps_per_day / MEMORY_HALF_LIFE_DAYS)
+    recency = series.recency(MEMORY_HALF_LIFE_DAYS)
     fold = _folds(series, np.isfinite(series.pm25).any(axis=1))
     future = causal.ahead(parts.level, series.horizon)
     if level_weights is None:
-        importance = _importance(series, parts.level, np.exp(given.now) * recency)
+        importance = level.weigh(series, parts, given) * recency[:, None] / recency[np.isfinite(parts.level)].mean()
         prior = level.default_weights(series, given)
         level_weights = level.fit(given, future, importance, prior)
         levels = level.cross_fit(given, future, importance, prior, fold)
@@ -98,17 +98,6 @@ def prepare(series: Series, places: Places, climate: Climate, level_weights: Arr
         fold=fold,
         recency=recency,
     )
-
-
-def _importance(series: Series, measured_level: Array, of_rows: Array) -> Array:
-    """[T, horizon]: how much each forecast of the level counts, which is more where more nodes were measured."""
-    visited = np.isfinite(series.pm25).sum(axis=1)
-    importance = causal.ahead(np.sqrt(visited / visited.max()) + 0.5, series.horizon) * of_rows[:, None]
-    informed = causal.age(measured_level) < series.steps_per_day
-    usable = np.isfinite(causal.ahead(measured_level, series.horizon)) & informed[:, None]
-    importance = np.where(usable, importance, 0)
-    # Rows within an hour of each other say much the same, so a shorter step does not count as more evidence.
-    return importance * usable.sum() / (importance.sum() or 1) * min(series.step_h, 1)
 
 
 def _folds(series: Series, measured: NDArray[np.bool_]) -> NDArray[np.int64]:

@@ -36,7 +36,6 @@ class Features:
     wind_m: Array  # [T, 2], how far the air moves east and north in a step
     level: Array  # [T, horizon], the forecast of the corridor's level
     offset: Array  # [T, N]
-    residual: Array  # [T, N]
     scatter: Array  # [T], the recent size of the nodes' residuals
     level_error: Array  # [T, horizon], the expected size of the level's error
 
@@ -66,7 +65,6 @@ def build(series: Series, places: Places, climate: Climate, parts: Parts, now: A
         wind_m=_wind_m(series),
         level=levels,
         offset=parts.offset,
-        residual=parts.residual,
         scatter=scatter,
         level_error=level_error,
     )

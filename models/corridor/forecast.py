@@ -12,7 +12,6 @@ from torch import Tensor
 
 from models.corridor import batches, causal, decomposition, features, level
 from models.corridor.decomposition import Climate
-from models.corridor.features import Features
 from models.corridor.inputs import Array, Places, Series
 from models.corridor.network import Design, Network
 
@@ -88,7 +87,11 @@ class Forecast:
 
 def predict(model: Model, places: Places, series: Series) -> Forecast:
     """The steps that follow the series."""
-    known = _features(series, places, model.climate, model.level_weights)
+    parts = decomposition.decompose(series, model.climate)
+    given = level.predictors(series, parts, model.climate)
+    # The errors that size the intervals are those of the trained weights, which have not been fitted to them.
+    known = features.build(series, places, model.climate, parts, given.now, level.forecast(given, model.level_weights))
+    levels = level.forecast(given, level.revise(series, parts, given, model.level_weights))[-1, :, None]
     windows = batches.ending_at(np.array([series.steps - 1]), np.arange(len(places.xy_m))[None])
     batch = batches.batch(known, places, windows, model.network.seen_wind.device)
     newest = torch.zeros_like(batch.baseline, dtype=torch.bool)
@@ -98,7 +101,7 @@ def predict(model: Model, places: Places, series: Series) -> Forecast:
     correction, scale = (output.cpu().numpy().reshape(-1, series.horizon).T for output in outputs)
     calibration = model.calibration
     return Forecast(
-        location=_baseline(known) + calibration.trust[:, None] * correction,
+        location=levels + parts.offset[-1] + calibration.trust[:, None] * correction,
         scale=calibration.stretch[:, None] * scale,
         shape=calibration.shape,
         shift=model.climate.shift,
@@ -108,22 +111,16 @@ def predict(model: Model, places: Places, series: Series) -> Forecast:
 def predict_simply(places: Places, series: Series) -> Forecast:
     """With nothing trained: the level follows its daily profile, and each node's last residual fades."""
     climate = decomposition.blank_climate(series)
-    known = _features(series, places, climate, None)
-    residual, previous = known.residual, causal.lag(known.residual, 1)
+    parts = decomposition.decompose(series, climate)
+    given = level.predictors(series, parts, climate)
+    levels = level.forecast(given, level.default_weights(series, given))
+    known = features.build(series, places, climate, parts, given.now, levels)
+
+    residual, previous = parts.residual, causal.lag(parts.residual, 1)
     paired = np.isfinite(residual * previous)
     persistence = np.clip((residual * previous)[paired].sum() / ((previous[paired] ** 2).sum() + 0.1), 0, 0.95)
     steps_since = causal.age(residual)[-1] + np.arange(1, series.horizon + 1)[:, None]
-    location = _baseline(known) + persistence**steps_since * np.nan_to_num(causal.last_value(residual)[-1])
+    lingering = persistence**steps_since * np.nan_to_num(causal.last_value(residual)[-1])
+    location = levels[-1, :, None] + parts.offset[-1] + lingering
     scale = np.hypot(known.level_error[-1, :, None], known.scatter[-1])
     return Forecast(location, np.broadcast_to(scale, location.shape), DEFAULT_SHAPE, climate.shift)
-
-
-def _features(series: Series, places: Places, climate: Climate, level_weights: Array | None) -> Features:
-    parts = decomposition.decompose(series, climate)
-    given = level.predictors(series, parts, climate)
-    weights = level.default_weights(series, given) if level_weights is None else level_weights
-    return features.build(series, places, climate, parts, given.now, level.forecast(given, weights))
-
-
-def _baseline(known: Features) -> Array:
-    return known.level[-1, :, None] + known.offset[-1]

@@ -61,6 +61,10 @@ class Series:
     def steps_in(self, hours: float) -> int:
         return max(1, round(hours / self.step_h))
 
+    def recency(self, half_life_days: float) -> Array:
+        """[T], from 1 for the last row."""
+        return 0.5 ** (np.arange(self.steps)[::-1] / self.steps_per_day / half_life_days)
+
     def between(self, start: int, end: int) -> Self:
         known, calendar = slice(start, end), slice(start, end + self.horizon)
         return replace(

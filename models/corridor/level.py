@@ -20,6 +20,8 @@ WEATHER_SCALES = {
 PENALTY = 25
 # Errors below this count as squares and errors above it as they are (Huber's loss).
 SMALL_ERROR = 0.03
+REVISION_SHARE = 0.4
+REVISION_HALF_LIFE_DAYS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +73,25 @@ def default_weights(series: Series, given: Predictors) -> Array:
 def forecast(given: Predictors, weights: Array) -> Array:
     """[T, horizon]"""
     return given.now[:, None] + np.einsum("thp,hp->th", given.columns, weights)
+
+
+def weigh(series: Series, parts: Parts, given: Predictors) -> Array:
+    """[T, horizon]: how much each forecast counts in a fit, which is more in dirty air and at more nodes."""
+    visited = np.isfinite(series.pm25).sum(axis=1)
+    support = causal.ahead(np.sqrt(visited / visited.max()) + 0.5, series.horizon)
+    informed = causal.age(parts.level) < series.steps_per_day
+    usable = np.isfinite(causal.ahead(parts.level, series.horizon)) & informed[:, None]
+    weights = np.where(usable, support * np.exp(given.now)[:, None], 0)
+    # Rows within an hour of each other say much the same, so a shorter step does not count as more evidence.
+    return weights * usable.sum() / (weights.sum() or 1) * min(series.step_h, 1)
+
+
+def revise(series: Series, parts: Parts, given: Predictors, weights: Array) -> Array:
+    """The weights, moved a little towards what the last days call for, so that they follow a change of season."""
+    has_profile = np.isfinite(parts.level).cumsum() > 3 * series.steps_per_day
+    recent = REVISION_SHARE * series.recency(REVISION_HALF_LIFE_DAYS) * has_profile
+    future = causal.ahead(parts.level, series.horizon)
+    return fit(given, future, weigh(series, parts, given) * recent[:, None], weights)
 
 
 def fit(given: Predictors, future: Array, importance: Array, prior: Array) -> Array:

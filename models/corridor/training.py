@@ -35,7 +35,7 @@ class Schedule:
     weight_decay: float = 0.05
 
 
-TRAINING = Schedule(updates=1000, learning_rate=5e-3)
+TRAINING = Schedule(updates=1500, learning_rate=5e-3)
 ADAPTATION = Schedule(updates=80, learning_rate=5e-3)
 DEFAULT_DESIGN = Design()
 

@@ -117,11 +117,12 @@ def test_hot_spots_and_features(api, line):
     assert {row["feature"] for row in api.get(f"{line}/features").json()[:2]} == {"last_pm25", "hour_sin"}
 
 
-def test_traces_are_never_public_though_forecasts_may_be(anonymous, line):
+def test_traces_are_neither_public_nor_open_to_a_shared_key_though_forecasts_may_be(service, anonymous, line):
     assert anonymous.get(f"{line}/forecasts/latest.geojson").status_code == 200
     region = line.partition("/corridors")[0]
-    assert anonymous.get(f"{region}/traces").status_code == 401
-    assert anonymous.get(f"{region}/traces.csv?start={town.time(0)}&end={town.time(9)}").status_code == 401
+    for path in (f"{region}/traces", f"{region}/traces.csv?start={town.time(0)}&end={town.time(9)}"):
+        assert anonymous.get(path).status_code == 401
+        assert service.client(service.key("read")).get(path).status_code == 403
 
 
 def test_bad_fixes_are_kept_and_flagged_and_stay_out_of_the_nodes(api, name):

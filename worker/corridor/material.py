@@ -21,6 +21,8 @@ NODE_STEPS = 4_000_000
 LEAD_STEPS = 300_000
 LAND_USE_RADIUS_M = 300
 TRAINING_HOURS = 48
+# Unasked, a model is trained only once it can be expected to beat the simple forecast.
+SCHEDULED_TRAINING_HOURS = 120
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +53,7 @@ def gather(records: Records, until_s: float, days: int = DAYS, known: Forecaster
     end_s = records.end_s(until_s)
     start_s = steps.start_of(end_s - days * DAY_S)
     nodes = known.nodes if known else records.lay_out(start_s, end_s)
-    binned = records.bin_and_keep(nodes, start_s, end_s)
+    binned = records.bin(nodes, start_s, end_s)
     if not len(binned.node):
         raise records.no_fixes(start_s, end_s)
     # Other vehicles of the region may have driven on after the corridor's last fix.

@@ -13,7 +13,7 @@ from app.geo import holidays, layout, segments
 from app.geo.bins import Bins, group_mean
 from app.geo.fixes import Judged
 from app.geo.nodes import Nodes
-from app.steps import DAY_S, Seconds, Steps, instant
+from app.steps import DAY_S, LONGEST_S, Seconds, Steps, instant
 from app.store import bins, corridors, database, fixes, hourly, stations
 from app.store.corridors import Corridor
 from app.store.database import Db
@@ -90,7 +90,10 @@ class Records:
 
     def bin_and_keep(self, nodes: Nodes, start_s: int, end_s: int) -> Bins:
         """For a model's nodes, which are asked for again and again. A bin never depends on a later fix."""
-        days = range(start_s // DAY_S, end_s // DAY_S + 1)
+        first_s, last_s = fixes.oldest_s(self.db, self.region.id), fixes.newest_s(self.db, self.region.id)
+        if first_s is None or last_s is None:
+            return Bins.joined([])
+        days = range(int(max(start_s, first_s) // DAY_S), int(min(end_s, last_s + LONGEST_S) // DAY_S) + 1)
         found = bins.fresh(self.db, self.corridor, nodes.digest, days)
         missing = np.array([day for day in days if day not in found], int)
         made: dict[int, Bins] = {}

@@ -65,7 +65,7 @@ def _fold(records: Records, origin_s: int, end_s: int, progress: Callable[[float
 
     # The history reaches back to the corridor's last fix before the fold, however long ago that was.
     start_s = records.steps.start_of(data.end_s - HISTORY_DAYS * DAY_S)
-    series = records.series(records.bin_and_keep(data.nodes, start_s, end_s), data.nodes, start_s, end_s)
+    series = records.series(records.bin(data.nodes, start_s, end_s), data.nodes, start_s, end_s)
     issues = evaluation.scorable_issues(series, len(records.steps.edges(start_s, origin_s)) - 1)
     # A stride would keep hitting the same times of day.
     chosen = np.random.default_rng(0).permutation(issues)[:ISSUES_PER_FOLD]

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from app.clock import rfc3339
 from app.errors import BadInput, NoData
-from app.steps import instant
+from app.steps import DAY_S, instant
 from app.store import bins, corridors
 from app.store.corridors import Corridor
 from app.store.database import Db
@@ -73,7 +73,9 @@ def run(work: Work) -> Outcome:
 
 def _train(work: Work, records: Records, until_s: float) -> Learned:
     data = material.gather(records, until_s)
-    data.require(material.TRAINING_HOURS, "Training without a `base`")
+    hours = material.SCHEDULED_TRAINING_HOURS if work.params["scheduled"] else material.TRAINING_HOURS
+    data.require(hours, "Training without a `base`")
+    _bin_ahead(records, data)
     work.release()
     model = training.train(data.series, data.places, weights.device(), lambda share: work.progress(0.05 + 0.9 * share))
     return Learned("trained", data, model)
@@ -91,6 +93,12 @@ def _adapt(work: Work, records: Records, until_s: float, source: Corridor) -> Le
     data.require(ADAPTATION_HOURS, f"Adaptation, which reads {HISTORY_DAYS} days,")
     if own and data.end_s <= version.trained_until.timestamp():
         raise NoData(f"Version {version.version} has seen all the corridor's fixes before that time.")
+    _bin_ahead(records, data)
     work.release()
     model = training.adapt(base.model, data.series, data.places, base.model.climate if own else None)
     return Learned("adapted" if own else "transferred", data, model, version)
+
+
+def _bin_ahead(records: Records, data: Material) -> None:
+    """The days that the model's forecasts will read, so that not even the first has to."""
+    records.bin_and_keep(data.nodes, data.end_s - HISTORY_DAYS * DAY_S, data.end_s + material.DAYS * DAY_S)

@@ -1,4 +1,4 @@
-"""Stored traces. They are personal data, so they always need a key, even in a public region."""
+"""Stored traces. They are personal data, so they need write rights: keys that only read are made to be shared."""
 
 from typing import Annotated
 
@@ -7,7 +7,7 @@ import polars as pl
 from fastapi import APIRouter, Path, Query, Response
 
 from app.api import downloads
-from app.api.access import KeyedReader, Writer
+from app.api.access import Writer
 from app.api.calls import transact
 from app.api.current import End, Start
 from app.clock import parse_instant
@@ -26,14 +26,14 @@ EXPORTED_FIXES = 2_000_000
 
 
 @router.get("/traces")
-async def list_devices(view: KeyedReader) -> list[Device]:
+async def list_devices(view: Writer) -> list[Device]:
     """The devices that have traces."""
     return await transact(fixes.devices, view.region.id)
 
 
 @router.get("/traces.csv", response_class=Response, responses=downloads.documented("text/csv", "A row per fix."))
 async def traces_as_csv(
-    view: KeyedReader,
+    view: Writer,
     start: Start,
     end: End,
     device_id: str | None = None,
