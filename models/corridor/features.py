@@ -49,7 +49,9 @@ def build(series: Series, places: Places, climate: Climate, parts: Parts, now: A
     misses = np.stack([parts.level - causal.lag(levels[:, lead], lead + 1) for lead in range(series.horizon)], axis=-1)
     change = levels - now[:, None]
     # Errors at night, when only stations measure, say little of those that vehicles will meet.
-    sizes = np.where(visited[:, None] > 0, np.abs(misses), np.nan)
+    # Those of forecasts issued in a gap are left out too, since the gap has a term of its own.
+    informed = np.isfinite([causal.lag(parts.level, lead + 1) for lead in range(series.horizon)]).T
+    sizes = np.where(informed & (visited[:, None] > 0), np.abs(misses), np.nan)
     level_error = _level_error(series, parts.level, change, sizes)
     expected_error = np.hypot(level_error, scatter[:, None])
 
@@ -146,7 +148,7 @@ def _level_error(series: Series, measured: Array, change: Array, sizes: Array) -
     )
     day_to_day = np.abs(measured - causal.lag(measured, series.steps_per_day))
     drift = _recent_size(day_to_day, series.steps_in(200), 3 * FIRST_ERROR, inertia=6)
-    drift *= 1 - 0.5 ** (causal.age(measured) * series.step_h / 24)
+    drift *= np.sqrt(1 - 0.5 ** (causal.age(measured) * series.step_h / 24))
     return np.sqrt(np.square(recent) + (0.1 * change) ** 2 + drift[:, None] ** 2)
 
 

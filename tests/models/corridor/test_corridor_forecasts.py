@@ -74,7 +74,7 @@ def test_intervals_widen_as_the_last_fix_ages(model):
         result = forecast.predict(model, PLACES, replace(history, pm25=pm25))
         return result.scale[0].mean()
 
-    assert width(0) < width(DAY // 4) < width(2 * DAY)
+    assert 1.2 * width(0) < width(DAY // 4) < width(2 * DAY)
 
 
 def test_adaptation_moves_only_the_adapters_and_fits_other_nodes(model):
@@ -96,10 +96,10 @@ def test_a_stored_model_forecasts_the_same(model):
     np.testing.assert_array_equal(first, second)
 
 
-def test_weather_that_training_never_saw_changes_nothing():
+def test_weather_that_training_never_saw_does_not_reach_the_network():
     bare = replace(SERIES, weather=SERIES.weather * np.nan)
     untaught = training.train(bare.between(0, DAY), PLACES, CPU, schedule=training.Schedule(5, 1e-2))
-    first, second = (forecast.predict(untaught, PLACES, series.before(NOON)).outcomes for series in (bare, SERIES))
+    first, second = (forecast.predict(untaught, PLACES, series.before(DAY)).outcomes for series in (bare, SERIES))
     np.testing.assert_array_equal(first, second)
 
 
