@@ -67,10 +67,8 @@ def blank(names: tuple[str, ...], station_ids: tuple[str, ...] = (), xy_m: Float
 def align(old: Prior, history: History) -> Prior:
     """The prior with the history's stations and pollutants, in their order."""
     new = blank(history.pollutants, history.stations.ids, history.stations.places.xy_m.astype(float))
-    station, pollutant = (
-        _positions(old.station_ids, new.station_ids),
-        _positions(old.pollutant_names, new.pollutant_names),
-    )
+    station = _positions(old.station_ids, new.station_ids)
+    pollutant = _positions(old.pollutant_names, new.pollutant_names)
     kept = np.flatnonzero(station >= 0)
     station[kept[np.linalg.norm(old.xy_m[kept] - new.xy_m[station[kept]], axis=1) > MOVED_M]] = -1
     (from_s,), (from_p,) = np.nonzero(station >= 0), np.nonzero(pollutant >= 0)
@@ -79,9 +77,8 @@ def align(old: Prior, history: History) -> Prior:
     for field in fields(Pollutants):
         getattr(new.pollutants, field.name)[to_p] = getattr(old.pollutants, field.name)[from_p]
     for field in fields(Sites):
-        getattr(new.sites, field.name)[..., to_s[:, None], to_p] = getattr(old.sites, field.name)[
-            ..., from_s[:, None], from_p
-        ]
+        known = getattr(old.sites, field.name)[..., from_s[:, None], from_p]
+        getattr(new.sites, field.name)[..., to_s[:, None], to_p] = known
     new.correlation[to_p[:, None], to_p] = old.correlation[from_p[:, None], from_p]
 
     remaining = []
@@ -107,7 +104,9 @@ def adapt(prior: Prior, history: History) -> Prior:
     usual, sites = prior.pollutants, prior.sites
     unmet = np.flatnonzero(new.any(0) & ~prior.measured.any(0)).tolist()
     for pollutant in unmet:
-        usual.shift[pollutant] = max(SHIFT_OF_MEDIAN * np.nanmedian(history.readings[..., pollutant]), LEAST_SHIFT)
+        usual.shift[pollutant] = np.maximum(
+            SHIFT_OF_MEDIAN * np.nanmedian(history.readings[..., pollutant]), LEAST_SHIFT
+        )
     sites.profile[:, new] = usual.profile.T[:, np.nonzero(new)[1]]
     sites.white[new] = usual.white[np.nonzero(new)[1]]
     calibrated = _calibrate(prior, history, new)
@@ -124,12 +123,10 @@ def adapt(prior: Prior, history: History) -> Prior:
     noise = np.nan_to_num(history.stations.noise)[:, None] / np.exp(sites.level)
     doubt = 0.005 / (1 + hours / 500) + 0.015 / (1 + hours / 12) + noise**2
     sites.level_noise[new] = np.where(calibrated | (hours == 0), IGNORED, doubt)[new]
+    for pollutant in unmet:
+        usual.level[pollutant] = np.median(sites.level[prior.measuring(pollutant), pollutant])
     for pollutant in np.flatnonzero(new.any(0)).tolist():
-        if pollutant in unmet:
-            _set_city_level(prior, pollutant)
         _distrust_outlying_levels(prior, history, pollutant)
-        if pollutant in unmet:
-            _set_city_level(prior, pollutant)
     parts = blocks.partition(prior.measured, prior.xy_m)
     return replace(prior, blocks=tuple(Block(s, p, core, prior.usual_covariance(s, p)) for s, p, core in parts))
 
@@ -173,12 +170,6 @@ def _set_levels(prior: Prior, values: Floats, which: NDArray[np.bool_], average:
 
 def _recent_mean(values: Floats, axis: int) -> Floats:
     return sensors.mean_of_known(values, axis, recency(len(values))[:, None, None])
-
-
-def _set_city_level(prior: Prior, pollutant: int) -> None:
-    index = prior.measuring(pollutant)
-    trust = 1 / (0.02 + prior.sites.level_noise[index, pollutant])
-    prior.pollutants.level[pollutant] = np.average(prior.sites.level[index, pollutant], weights=trust)
 
 
 def _distrust_outlying_levels(prior: Prior, history: History, pollutant: int) -> None:

@@ -11,7 +11,7 @@ from models.field import sensors, typical, windows
 from models.field.blocks import Block
 from models.field.inputs import WEATHER, Floats, History, Stations
 from models.field.kalman import TIMESCALES_H
-from models.field.kriging import Distances, covariance
+from models.field.kriging import RANGES_M, Distances, covariance
 from models.field.levels import KnownLevels, LevelMap
 
 SCALES = len(TIMESCALES_H)
@@ -161,7 +161,8 @@ def screen(prior: Prior, stations: Stations, values: Floats, slot: NDArray[np.in
     for pollutant, variances in enumerate(usual.variances):
         index = prior.measuring(pollutant)
         own, xy_m = (..., index, pollutant), prior.xy_m[index]
-        stuck[own] = sensors.stuck(values[own], xy_m)
-        spread = np.sqrt(variances[:SCALES, SITE_ALONE:].sum() + usual.white[pollutant] + sensor[own])
+        stuck[own] = sensors.stuck(values[own], xy_m, clean=np.log(2 * usual.shift[pollutant]))
+        apart = 1 - np.exp(-sensors.spacing_m(xy_m)[:, None] / RANGES_M)
+        spread = np.sqrt(apart @ variances[:SCALES, SITE_ALONE:].sum(0) + usual.white[pollutant] + sensor[own])
         wild[own] = sensors.wild(np.where(stuck[own], np.nan, anomaly[own]), xy_m, spread)
     return Screened(anomaly, stuck, wild, sensor, air)

@@ -14,20 +14,16 @@ from models.field.inputs import Floats
 NEIGHBOURS = 6
 # One value repeated for this long is a stuck sensor, if the others moved by this much in log(value + shift).
 STUCK_H = 8
+# Rounded readings of clean air repeat for a whole night.
+STUCK_IN_CLEAN_AIR_H = 20
 STUCK_WHILE_OTHERS_MOVE = 0.2
 # A sensor is wild beyond all its neighbours by this many site spreads in one hour, or on average over half a day.
-WILD_IN_AN_HOUR = 7.0
-WILD_ON_AVERAGE = 3.5
+WILD_IN_AN_HOUR = 6.0
+WILD_ON_AVERAGE = 2.7
 AVERAGE_H = 13
+LEAST_AVERAGED_H = 7
 # The calibration's ridge: how many hours of perfect agreement it starts from.
 CALIBRATION_PRIOR_H = 6.0
-
-
-def running_mean(series: Floats, hours: int, axis: int = -2) -> Floats:
-    """Centred, over the known values; NaN where there is none."""
-    known = uniform_filter1d(np.isfinite(series).astype(series.dtype), hours, axis, mode="constant")
-    total = uniform_filter1d(np.nan_to_num(series), hours, axis, mode="constant")
-    return total / np.where(known * hours > 0.5, known, np.nan)
 
 
 def mean_of_known(values: Floats, axis: int, weight: NDArray | float = 1.0) -> Floats:
@@ -54,7 +50,7 @@ def neighbours_of(values: Floats, xy_m: Floats) -> Floats:
     return np.stack([values[..., index] for index in np.take_along_axis(nearest, itself_last, 1).T[:count]])
 
 
-def stuck(logged: Floats, xy_m: Floats) -> NDArray[np.bool_]:
+def stuck(logged: Floats, xy_m: Floats, clean: float) -> NDArray[np.bool_]:
     """Runs of one value while the neighbours change. Gaps do not end a run."""
     hours = logged.shape[-2]
     around = mean_of_known(neighbours_of(logged, xy_m), 0)
@@ -65,9 +61,10 @@ def stuck(logged: Floats, xy_m: Floats) -> NDArray[np.bool_]:
         starts = np.flatnonzero(np.r_[True, (np.diff(values[known]) != 0) | (np.diff(known // hours) != 0)])
         lengths = np.diff(np.r_[starts, len(known)])
         moved = np.fmax.reduceat(others[known], starts) - np.fmin.reduceat(others[known], starts)
-        # Rounded readings of clean air repeat for hours, so the others must move more for a shorter run.
+        shortest = np.where(values[known[starts]] < clean, STUCK_IN_CLEAN_AIR_H, STUCK_H)
+        # The shorter the run, the more the others must have moved.
         needed = STUCK_WHILE_OTHERS_MOVE * np.maximum(24 / lengths, 1)
-        flagged[known] = np.repeat((lengths >= STUCK_H) & (moved > needed), lengths)
+        flagged[known] = np.repeat((lengths >= shortest) & (moved > needed), lengths)
     return np.moveaxis(flagged.reshape(np.moveaxis(logged, -2, -1).shape), -1, -2)
 
 
@@ -79,8 +76,23 @@ def wild(anomaly: Floats, xy_m: Floats, spread: Floats) -> NDArray[np.bool_]:
     witnesses = np.isfinite(others).sum(0)
     excess = (anomaly - nearest_other) / spread / np.where(witnesses > 1, 1, 1.5)
     excess[(witnesses == 1) & (np.abs(anomaly) < np.abs(nearest_other))] = 0
-    lasting = running_mean(np.nan_to_num(np.abs(excess)), AVERAGE_H) > WILD_ON_AVERAGE
-    return (np.abs(excess) > WILD_IN_AN_HOUR) | (lasting & (np.abs(excess) > WILD_ON_AVERAGE / 2))
+    lasting = _running_mean(np.abs(excess)) > WILD_ON_AVERAGE
+    return (np.abs(excess) > WILD_IN_AN_HOUR) | (lasting & (np.abs(excess) > WILD_ON_AVERAGE / 3))
+
+
+def _running_mean(series: Floats) -> Floats:
+    """The larger of the means before and after each hour, so that a fault is seen from its first hour to its last."""
+
+    def sums(x: Floats) -> Floats:
+        origins = (AVERAGE_H // 2, -(AVERAGE_H // 2))
+        return AVERAGE_H * np.stack([uniform_filter1d(x, AVERAGE_H, -2, mode="constant", origin=at) for at in origins])
+
+    return (sums(np.nan_to_num(series)) / np.maximum(sums(np.isfinite(series) * 1.0), LEAST_AVERAGED_H)).max(0)
+
+
+def spacing_m(xy_m: Floats) -> Floats:
+    """[S]: the distance to each station's second nearest other; infinite where there is none."""
+    return KDTree(xy_m).query(xy_m, [3])[0][:, 0]
 
 
 def inverse_distance(values: Floats, from_m: Floats, to_m: Floats) -> Floats:
