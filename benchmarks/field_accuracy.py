@@ -7,6 +7,7 @@ import argparse
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from models.field.protocols import Outcomes, Predictor, Trial
 
 DEVICE = device.choose()
 MADRID_4 = ("28079008", "28079038", "28079018", "28079047")
-BERLIN_EFFORT = 0.2
+BERLIN_EFFORT = 0.1
 UNTRAINED_H = 8 * 7 * 24
 DAILY_SAMPLES = 200
 DAILY_PM10_LIMIT = 45
@@ -64,7 +65,7 @@ def run_all(methods: dict[str, Predictor], trials: Iterable[Trial]) -> dict[str,
 
 
 def nowcast_all(methods: dict[str, Predictor], trials: Iterable[Trial]) -> dict[str, Outcomes]:
-    some = {name: methods[name] for name in ("IDW", "prior", "+ denoiser")}
+    some = {name: methods[name] for name in ("IDW", "+ denoiser")}
     return run_all(some, (nowcast for trial in trials for nowcast in protocols.nowcasts(trial)))
 
 
@@ -78,9 +79,19 @@ def each_station(history: History) -> np.ndarray:
     return np.arange(len(history.stations.ids))[:, None]
 
 
+@cache
+def augsburg_split() -> tuple[History, History]:
+    return split(cities.load("augsburg").history, "2020-01-01")
+
+
+@cache
+def augsburg_model() -> FieldModel:
+    return trained(augsburg_split()[0])
+
+
 def augsburg() -> None:
-    training, test = split(cities.load("augsburg").history, "2020-01-01")
-    methods = predictors(training, trained(training))
+    training, test = augsburg_split()
+    methods = predictors(training, augsburg_model())
     outages = [protocols.outage(test, station) for station in each_station(test)]
     report("Augsburg, re-mask", test.pollutants, run_all(methods, [protocols.remask(test)]))
     report("Augsburg, outage", test.pollutants, run_all(methods, outages))
@@ -163,8 +174,8 @@ def simulated() -> None:
 
 def stress() -> None:
     """The paper's sections 4.5 and 4.6, on the targets of the Augsburg re-mask test."""
-    training, test = split(cities.load("augsburg").history, "2020-01-01")
-    model, remask = trained(training), protocols.remask(test)
+    _, test = augsburg_split()
+    model, remask = augsburg_model(), protocols.remask(test)
     methods = {"IDW": baselines.idw, "model": protocols.served_by(model)}
     trials = {f"{count} stations": protocols.fewer_stations(remask, count) for count in (3, 2, 1)}
     trials |= {f"{share:.0%} of hours": protocols.fewer_hours(remask, share) for share in (0.5, 0.1, 0.01)}
@@ -179,10 +190,10 @@ def stress() -> None:
 
 
 def paper() -> None:
-    """The paper's solvers and kinds of consistency after a short training, on the first four weeks of 2020."""
-    training, test = split(cities.load("augsburg").history, "2020-01-01")
+    """The paper's solvers and kinds of consistency after a short training, on the first two weeks of 2020."""
+    training, test = augsburg_split()
     model = trained(training, "paper")
-    remask = protocols.remask(protocols.period(test, hour_of("2020-01-01"), hour_of("2020-01-29")))
+    remask = protocols.remask(protocols.period(test, hour_of("2020-01-01"), hour_of("2020-01-15")))
     noisy = protocols.noisy(remask, 10, declared=True)
 
     def run(trial: Trial, **settings: object) -> Outcomes:
@@ -200,7 +211,7 @@ def paper() -> None:
 
 
 def brits() -> None:
-    training, test = split(cities.load("augsburg").history, "2020-01-01")
+    training, test = augsburg_split()
     report(
         "Augsburg, re-mask", test.pollutants, run_all({"BRITS": field_peers.brits(training)}, [protocols.remask(test)])
     )

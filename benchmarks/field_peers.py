@@ -32,7 +32,7 @@ def brits(training: History) -> Predictor:
         return np.where(generator.random(x.shape) < REMASKED_SHARE, np.nan, x)
 
     torch.manual_seed(0)
-    model = BRITS(hours, centre.size, rnn_hidden_size=64, epochs=100, patience=10, verbose=False)
+    model = BRITS(hours, centre.size, rnn_hidden_size=64, batch_size=32, epochs=40, patience=5, verbose=False)
     model.fit({"X": remasked(taught)}, {"X": remasked(checked), "X_ori": checked})
 
     def predict(trial: Trial) -> Floats:

@@ -16,7 +16,7 @@ import torch
 from benchmarks import cities, field_peers
 from benchmarks.cities import hour_of
 from models import device
-from models.field import FieldModel, fit_prior, posterior, sample, train, windows
+from models.field import FieldModel, fit_prior, posterior, sample, sensors, train, windows
 from models.field.inputs import History, Places
 
 DEVICE = device.choose()
@@ -81,10 +81,10 @@ def augsburg(with_training: bool) -> None:
 
 
 def tenfold(history: History) -> History:
-    """Simulated: ten copies of each station, moved and disturbed, with each pollutant's gaps filled by the city's mean."""
+    """Simulated: ten copies of each station, moved and disturbed, each measuring every pollutant."""
     generator = np.random.default_rng(0)
     many = windows.with_stations(history, np.tile(np.arange(len(history.stations.ids)), 10))
-    filled = np.where(np.isnan(many.readings), np.nanmean(many.readings, 1, keepdims=True), many.readings)
+    filled = np.where(np.isnan(many.readings), sensors.mean_of_known(many.readings, 1)[:, None], many.readings)
     readings = np.where(
         generator.random(filled.shape) < 0.02, np.nan, filled * generator.lognormal(0, 0.1, filled.shape)
     )

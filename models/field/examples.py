@@ -3,7 +3,7 @@
 The prior's posterior of each is computed once, and the network then passes over them many times.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -64,7 +64,10 @@ class Targets:
     def join(cls, parts: list["Targets"]) -> "Targets":
         return cls.of([torch.cat(x) for x in zip(*(part.tensors() for part in parts), strict=True)])
 
-    def rows(self, index: Tensor) -> "Targets":
+    def batches(self, size: int) -> Iterator["Targets"]:
+        return (self.rows(slice(start, start + size)) for start in range(0, len(self.error), size))
+
+    def rows(self, index: Tensor | slice) -> "Targets":
         return self.of([tensor[index] for tensor in self.tensors()])
 
 
@@ -147,7 +150,7 @@ def prepare(
 def _as_places(mapper: Mapper, filled: gaps.Filled, stations: Targets, absent: Tensor, slot: NDArray) -> Targets:
     """Wholly hidden stations as places. Their true levels are given, so that only anomalies are learned."""
     if len(mapper.stations) < 3:
-        return stations.rows(mapper.stations[:0])
+        return stations.rows(slice(0))
     own = (..., mapper.stations, mapper.pollutant)
     located = mapper.leaving_out()
     mapped = mapper.map(located, filled)

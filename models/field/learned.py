@@ -13,16 +13,17 @@ from models.field.covariates import Scaling
 from models.field.denoiser import STEPS, Denoiser
 from models.field.features import Inputs
 from models.field.inputs import Stations
-from models.field.network import Correction, PlaceHead, StationNetwork
+from models.field.network import Committee, Correction, PlaceHead, StationNetwork
 from models.field.prior import Prior
 
+MEMBERS = 3
 KINDS = GAP, PLACE = range(2)
 
 
 class Networks(nn.Module):
     def __init__(self, stations: int, pollutants: int) -> None:
         super().__init__()
-        self.stations = StationNetwork(stations, pollutants)
+        self.stations = Committee(StationNetwork(stations, pollutants) for _ in range(MEMBERS))
         self.places = nn.ModuleList(PlaceHead() for _ in range(pollutants))
         self.denoiser = Denoiser(len(KINDS) * pollutants)
 

@@ -16,6 +16,7 @@ from models.field.graph import GraphGRU
 
 WIDTH = 48
 MEMORY = 32
+DROPOUT = 0.15
 PLACE_WIDTH = 32
 LARGEST_LOG_SCALE = 1.5
 
@@ -52,9 +53,24 @@ class StationNetwork(nn.Module):
     def forward(self, inputs: Inputs, identity: Tensor, covariates: Tensor, wind: Tensor, graph: Data) -> Correction:
         """[B, T, S, P] from `identity` [B, S], `covariates` [B, T, COVARIATES] and `wind` [B, T, 2]."""
         x = self.read(inputs.joined().flatten(-2).permute(2, 0, 1, 3))
-        x = x + self.covariates(covariates) + self.identity(identity.T)[:, :, None]
+        x = (
+            nn.functional.dropout(x, DROPOUT, self.training)
+            + self.covariates(covariates)
+            + self.identity(identity.T)[:, :, None]
+        )
         output = self.head(self.body(x, graph, wind)).permute(1, 2, 0, 3)
         return _correction(output.unflatten(-1, (-1, 1 + STATION_SHIFTS)), inputs.shifts)
+
+
+class Committee(nn.ModuleList):
+    """The mean of networks that were trained apart. It generalises better than one that is trained for as long."""
+
+    def forward(self, *inputs: object) -> Correction:
+        opinions = [member(*inputs) for member in self]
+        return Correction(
+            torch.stack([opinion.shift for opinion in opinions]).mean(0),
+            torch.stack([opinion.log_scale for opinion in opinions]).mean(0),
+        )
 
 
 class PlaceHead(nn.Module):

@@ -7,9 +7,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-CHECKS = 10
+HIDDEN_WIDTH = 32
+CHECKS = 6
+# The running average of the weights looks back over about this share of the steps so far.
+AVERAGED = 0.1
 # Training stops after this many checks in a row without a better validation loss.
-PATIENCE = 4
+PATIENCE = 3
 
 
 @dataclass(frozen=True)
@@ -17,7 +20,19 @@ class Schedule:
     steps: int
     batch: int
     rate: float
-    decay: float = 0.05
+    plain: bool = False  # Adam alone, with no weight decay
+
+    def optimisers(self, network: nn.Module) -> list[torch.optim.Optimizer]:
+        """Muon for the hidden layers, which gets further in a few hundred steps, and AdamW for the rest."""
+        if self.plain:
+            return [torch.optim.Adam(network.parameters(), self.rate)]
+        layers = (layer for layer in network.modules() if isinstance(layer, nn.Linear | nn.GRU))
+        hidden = [x for layer in layers for x in layer.parameters() if x.ndim == 2 and min(x.shape) >= HIDDEN_WIDTH]
+        rest = [x for x in network.parameters() if all(x is not matrix for matrix in hidden)]
+        return [
+            torch.optim.Muon(hidden, self.rate, weight_decay=0.1, adjust_lr_fn="match_rms_adamw"),
+            torch.optim.AdamW(rest, self.rate, weight_decay=0.05, fused=True),
+        ]
 
 
 def minimise(
@@ -28,9 +43,7 @@ def minimise(
     progress: Callable[[float], None],
 ) -> None:
     """Leaves the network with the best running average of its weights, which may be those it came with."""
-    steps = schedule.steps
-    optimiser = torch.optim.AdamW(network.parameters(), schedule.rate, weight_decay=schedule.decay, fused=True)
-    rates = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: min(10 * (step + 1), steps - step) / steps)
+    steps, optimisers = schedule.steps, schedule.optimisers(network)
     weights = [parameter.data for parameter in network.parameters()]
     average = deepcopy(weights)
 
@@ -40,21 +53,26 @@ def minimise(
             one.copy_(other)
             other.copy_(kept)
 
-    with torch.no_grad():
-        best_loss, best, waited = validation_loss(), deepcopy(network.state_dict()), 0
+    @torch.no_grad()
+    def check() -> float:
+        network.eval()
+        current = validation_loss()
+        network.train()
+        return current
+
+    best_loss, best, waited = check(), deepcopy(network.state_dict()), 0
     for step in range(1, steps + 1):
-        optimiser.zero_grad()
+        network.zero_grad()
         loss().backward()
         nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-        optimiser.step()
-        rates.step()
+        for optimiser in optimisers:
+            optimiser.param_groups[0]["lr"] = schedule.rate * min(10 * step, steps + 1 - step) / steps
+            optimiser.step()
         for mean, weight in zip(average, weights, strict=True):
-            mean.lerp_(weight, min(1, CHECKS / step))
+            mean.lerp_(weight, min(1, 1 / (AVERAGED * step)))
         if step * CHECKS // steps > (step - 1) * CHECKS // steps:
             swap()
-            with torch.no_grad():
-                current = validation_loss()
-            waited += 1
+            current, waited = check(), waited + 1
             if current < best_loss:
                 best_loss, best, waited = current, deepcopy(network.state_dict()), 0
             swap()
@@ -62,3 +80,4 @@ def minimise(
             if waited == PATIENCE:
                 break
     network.load_state_dict(best)
+    network.eval()

@@ -190,7 +190,7 @@ def train(history: History, device: torch.device, progress: Callable[[float], No
 
     days = np.isfinite(history.readings).any((1, 2)).sum() / WINDOW_H
     steps = max(20, int(effort * np.clip(10 * days, 100, TRAINING_STEPS)))
-    minimise(network, lambda: loss(~validation), validation_loss, Schedule(steps, batch, RATE, decay=0), progress)
+    minimise(network, lambda: loss(~validation), validation_loss, Schedule(steps, batch, RATE, plain=True), progress)
     return Paper(network.eval(), scaling, history.pollutants)
 
 

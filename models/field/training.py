@@ -13,13 +13,14 @@ from models.field import denoiser, examples, fitting, graph, paper, windows
 from models.field.covariates import Scaling
 from models.field.examples import Examples, Targets
 from models.field.inputs import History
-from models.field.learned import Learned, Networks
+from models.field.learned import MEMBERS, Learned, Networks
 from models.field.model import FieldModel
 from models.field.network import Correction
 from models.field.optimisation import Schedule, minimise
 from models.field.prior import Prior
 
 Progress = Callable[[float], None]
+Corrector = Callable[[nn.Module, Targets], Correction]
 
 PRESETS = ("default", "paper")
 LEAST_HOURS = 12
@@ -27,12 +28,13 @@ PRIOR_WORK = 4 * fitting.QUICK_WORK
 PRIOR_ROUNDS = 4
 BATCH_STATIONS = 128
 BATCH_PLACES = 512
-LEAST_STEPS, MOST_STEPS = 100, 1_500
+# For each member of the committee.
+LEAST_STEPS, MOST_STEPS = 60, 700
 RATE = 6e-3
-# How many times the network passes over the same masked window, if the smoother's work allows.
-PASSES = 6
+# How many times a member passes over the same masked window, if the smoother's work allows.
+PASSES = 4
 SMOOTHER_WORK = 2_500_000
-VALIDATION_SHARE = 0.15
+VALIDATION_SHARE = 0.1
 # The share of the examples in which a station goes nameless, as a new one will.
 NAMELESS = 0.1
 LOGISTIC_SCALE = sqrt(3) / pi
@@ -47,9 +49,9 @@ class _Budget:
     @classmethod
     def of(cls, prior: Prior, history: History, effort: float) -> "_Budget":
         station_days = np.isfinite(history.readings).any(2).sum() / 24
-        steps = max(20, int(effort * np.clip(station_days / 2, LEAST_STEPS, MOST_STEPS)))
+        steps = max(10, int(effort * np.clip(station_days / 4, LEAST_STEPS, MOST_STEPS)))
         batch = max(1, BATCH_STATIONS // len(prior.xy_m))
-        steps = max(20, steps * BATCH_STATIONS // max(BATCH_STATIONS, len(prior.xy_m)))
+        steps = max(10, steps * BATCH_STATIONS // max(BATCH_STATIONS, len(prior.xy_m)))
         affordable = int(effort * SMOOTHER_WORK) // sum(len(block.core) ** 2 for block in prior.blocks)
         return cls(steps, batch, max(8, min(steps * batch // PASSES, affordable)))
 
@@ -96,7 +98,7 @@ def _learn(
         return examples.prepare(prior, padded, scaling, scored, count, generator, device, within(progress, start, end))
 
     taught = prepare(~validation, budget.windows, 0, 0.2)
-    checked = prepare(validation, max(4, int(VALIDATION_SHARE * budget.windows)), 0.2, 0.25)
+    checked = prepare(validation, max(budget.batch, 4, int(VALIDATION_SHARE * budget.windows)), 0.2, 0.25)
     networks = Networks(*prior.measured.shape).to(device)
     residuals = _teach(networks, history, taught, checked, budget, within(progress, 0.25, 0.98))
     networks.denoiser = denoiser.fit(residuals, torch.Generator().manual_seed(seed)).to(device)
@@ -110,58 +112,57 @@ def _teach(
     device, count = taught.stations.error.device, len(history.stations.ids)
     station_graph = graph.dual_view(history.stations.places, count, device)
 
-    def at_stations(batch: Targets) -> Correction:
+    def at_stations(network: nn.Module, batch: Targets) -> Correction:
         identity = torch.arange(1, count + 1, device=device).expand(len(batch.error), -1)
-        if torch.is_grad_enabled():
+        if network.training:
             identity = identity * (torch.rand(identity.shape, device=device) > NAMELESS)
-        return networks.stations(batch.inputs, identity, batch.covariates, batch.wind, station_graph)
+        return network(batch.inputs, identity, batch.covariates, batch.wind, station_graph)
+
+    def at_places(head: nn.Module, batch: Targets) -> Correction:
+        return head(batch.inputs, batch.covariates)
 
     schedule = Schedule(budget.steps, budget.batch, RATE)
-    gaps = _fit(networks.stations, at_stations, taught.stations, checked.stations, schedule, within(progress, 0, 0.9))
-    residuals = []
+    for number, member in enumerate(networks.stations):
+        part = within(progress, number / MEMBERS, (number + 1) / MEMBERS)
+        _fit(member, at_stations, taught.stations, checked.stations, schedule, part)
+    gaps = _residuals(networks.stations.eval(), at_stations, checked.stations, schedule)
+
+    residuals, schedule = [], Schedule(budget.steps // 2, BATCH_PLACES, RATE)
     for pollutant, head in enumerate(networks.places):
-        places = _teach_places(head, taught.places[pollutant], checked.places[pollutant], budget.steps // 3)
+        places = torch.empty(0)
+        if len(taught.places[pollutant].error) and len(checked.places[pollutant].error):
+            _fit(head, at_places, taught.places[pollutant], checked.places[pollutant], schedule, lambda _: None)
+            places = _residuals(head, at_places, checked.places[pollutant], schedule)
         residuals += [x[x.isfinite()] for x in (gaps[..., pollutant], places)]
     return residuals
 
 
-def _teach_places(head: nn.Module, taught: Targets, checked: Targets, steps: int) -> Tensor:
-    if not len(taught.error) or not len(checked.error):
-        return torch.empty(0)
-    schedule = Schedule(steps, BATCH_PLACES, RATE)
-    return _fit(head, lambda batch: head(batch.inputs, batch.covariates), taught, checked, schedule, lambda _: None)
-
-
 def _fit(
-    network: nn.Module,
-    correct: Callable[[Targets], Correction],
-    taught: Targets,
-    checked: Targets,
-    schedule: Schedule,
-    progress: Progress,
-) -> Tensor:
-    """Returns the standardised validation residuals, with NaN where nothing is scored."""
+    network: nn.Module, correct: Corrector, taught: Targets, checked: Targets, schedule: Schedule, progress: Progress
+) -> None:
     usual_weight = taught.weight.flatten(1).sum(1).mean().clamp(min=1e-6)
 
     def loss(rows: Targets) -> Tensor:
         """The CRPS of a logistic distribution: it scores the mean as MAE does, and no outlier can dominate it."""
-        residual, spread = _standardised(rows, correct(rows))
+        residual, spread = _standardised(rows, correct(network, rows))
         z = residual / LOGISTIC_SCALE
         crps = LOGISTIC_SCALE * spread * (z + 2 * nn.functional.softplus(-z) - 1)
         return (rows.weight * crps).sum() / usual_weight / len(rows.error)
 
-    checks = [checked.rows(rows) for rows in torch.arange(len(checked.error)).split(4 * schedule.batch)]
     minimise(
         network,
         lambda: loss(taught.rows(torch.randint(len(taught.error), (schedule.batch,)))),
-        lambda: sum(float(loss(rows)) * len(rows.error) for rows in checks),
+        lambda: sum(float(loss(rows)) * len(rows.error) for rows in checked.batches(schedule.batch)),
         schedule,
         progress,
     )
-    with torch.no_grad():
-        return torch.cat(
-            [torch.where(rows.weight > 0, _standardised(rows, correct(rows))[0], torch.nan) for rows in checks]
-        )
+
+
+@torch.no_grad()
+def _residuals(network: nn.Module, correct: Corrector, checked: Targets, schedule: Schedule) -> Tensor:
+    """Standardised, with NaN where nothing is scored."""
+    parts = [_standardised(rows, correct(network, rows))[0] for rows in checked.batches(schedule.batch)]
+    return torch.where(checked.weight > 0, torch.cat(parts), torch.nan)
 
 
 def _standardised(rows: Targets, correction: Correction) -> tuple[Tensor, Tensor]:
