@@ -1,6 +1,6 @@
 """Corridor forecasts beside their peers: `python -m benchmarks.corridor_accuracy [STUDY...]`
 
-The studies are kolkata (the default), peers, ablations, lora and salt-lake. Each takes a few minutes.
+The studies are kolkata (the default), peers, graph, wind, lora and salt-lake. Each takes a few minutes.
 """
 
 import sys
@@ -27,7 +27,7 @@ THRESHOLD = 75
 PERIODS = {
     "kolkata": (KOLKATA_TEST, "2024-02-01T00:00:00Z"),
     "salt-lake": ("2023-03-01T00:00:00Z", "2023-05-01T00:00:00Z"),
-    "simulated": ("2024-01-15T00:00:00Z", "2024-01-22T00:00:00Z"),
+    "simulated": ("2024-01-15T00:00:00Z", "2024-01-19T00:00:00Z"),
 }
 
 
@@ -76,10 +76,12 @@ class Study:
     def model(self, name: str, model: Model) -> None:
         self.forecaster(name, partial(forecast.predict, model, self.split.places))
 
-    def trained(self, name: str, design: Design = training.DEFAULT_DESIGN) -> Model:
+    def trained(
+        self, name: str, design: Design = training.DEFAULT_DESIGN, schedule: training.Schedule = training.TRAINING
+    ) -> Model:
         """Training stops a horizon early, so that even the longest lead into the test period is out of sample."""
         past = self.split.series.between(0, self.split.test - max(LEADS) + 1)
-        self.model(name, model := training.train(past, self.split.places, CPU, design=design))
+        self.model(name, model := training.train(past, self.split.places, CPU, design=design, schedule=schedule))
         return model
 
     def simple(self) -> None:
@@ -119,13 +121,17 @@ def peers(service: Service) -> None:
         study.table(kind, corridor_peers.sequence_network(kind, series, test))
 
 
-def ablations(service: Service) -> None:
+def graph(service: Service) -> None:
     kolkata_study(service).trained("without the graph", Design(graph=False))
+
+
+def wind(service: Service) -> None:
+    short = replace(training.TRAINING, updates=400)
     study = Study("The simulated avenue (SIMULATED), steps of 15 minutes", city(service, "simulated"), threshold=25)
     study.persistence()
-    study.trained("SA-GNN-LoRA")
-    study.trained("  without ζ", Design(transport=False))
-    study.trained("  without ζ and the graph", Design(transport=False, graph=False))
+    study.trained("SA-GNN-LoRA", schedule=short)
+    study.trained("  without ζ", Design(transport=False), short)
+    study.trained("  without ζ and the graph", Design(transport=False, graph=False), short)
 
 
 def lora(service: Service) -> None:
@@ -150,7 +156,7 @@ def salt_lake(service: Service) -> None:
     study.trained("SA-GNN-LoRA")
 
 
-STUDIES = {"kolkata": kolkata, "peers": peers, "ablations": ablations, "lora": lora, "salt-lake": salt_lake}
+STUDIES = {"kolkata": kolkata, "peers": peers, "graph": graph, "wind": wind, "lora": lora, "salt-lake": salt_lake}
 
 if __name__ == "__main__":
     with corridor_data.reading() as running:

@@ -71,14 +71,15 @@ def salt_lake(service: Service, copies: int) -> None:
     show(f"Salt Lake: upload ({upload_s:.1f} s), clean and bin {len(traces):,} fixes", upload_s + survey_s)
 
     def forecasts(stored: int) -> None:
-        train(service, corridor, until="2023-04-01T00:00:00Z")
         issues = (
             f"{corridor}/forecasts/2023-04-{day}T{hour}:00:00Z.geojson" for day in (20, 21) for hour in range(10, 24)
         )
-        median_s = statistics.median(seconds(partial(service.api.get, path)) for path in issues)
-        show(f"Salt Lake: a fresh forecast with {stored:,} fixes stored", median_s)
+        first_s, *times_s = (seconds(partial(service.api.get, path)) for path in issues)
+        show(f"Salt Lake, {stored:,} fixes: the forecast that bins 14 days", first_s)
+        show(f"Salt Lake, {stored:,} fixes: a fresh forecast, median", statistics.median(times_s))
 
     if copies > 1:
+        train(service, corridor, until="2018-12-01T00:00:00Z")
         forecasts(len(traces))
         for copy in range(1, copies):
             upload(service, f"{region}/traces", traces.with_columns(pl.col("device_id") + f"-{copy}"))

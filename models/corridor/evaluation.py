@@ -49,7 +49,7 @@ class Score:
 
 def scorable_issues(series: Series, start: int) -> NDArray[np.int64]:
     """The steps from `start` on that have a measurement in their horizon, and one in their history."""
-    measured = np.isfinite(causal.mean(series.pm25))
+    measured = series.visited > 0
     issues = range(start, series.steps)
     useful = (measured[t : t + series.horizon].any() and measured[series.history(t)].any() for t in issues)
     return np.array(issues, int)[np.fromiter(useful, bool)]

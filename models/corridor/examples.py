@@ -80,7 +80,7 @@ def prepare(series: Series, places: Places, climate: Climate, level_weights: Arr
     parts = decomposition.decompose(series, climate)
     given = level.predictors(series, parts, climate)
     recency = series.recency(MEMORY_HALF_LIFE_DAYS)
-    fold = _folds(series, np.isfinite(series.pm25).any(axis=1))
+    fold = _folds(series, series.visited > 0)
     future = causal.ahead(parts.level, series.horizon)
     if level_weights is None:
         importance = level.weigh(series, parts, given) * recency[:, None] / recency[np.isfinite(parts.level)].mean()

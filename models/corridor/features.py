@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from models.corridor import causal, graph, level
 from models.corridor.decomposition import Climate, Parts
-from models.corridor.inputs import WEATHER, Array, Places, Series
+from models.corridor.inputs import Array, Places, Series
+from models.field.inputs import WEATHER
 
 # The middle and the spread of each quantity, over cities in general.
 WEATHER_RANGES = {
@@ -42,7 +43,7 @@ class Features:
 
 def build(series: Series, places: Places, climate: Climate, parts: Parts, now: Array, levels: Array) -> Features:
     """`now` is the level with its gaps filled and `levels` [T, horizon] its forecast."""
-    visited = np.isfinite(parts.residual).sum(1)
+    visited = series.visited
     # A lone node defines the level, so its residual says nothing of the scatter.
     misfit = np.where(visited > 1, causal.mean(np.minimum(np.abs(parts.residual), 1)), np.nan)
     scatter = _recent_size(misfit, series.steps_in(SCATTER_HALF_LIFE_H), FIRST_ERROR, inertia=6)
@@ -99,7 +100,7 @@ def _shared_columns(
     series: Series, climate: Climate, parts: Parts, now: Array, surprise: Array, scatter: Array
 ) -> list[Array]:
     angle = 2 * np.pi / 24 * series.hour[: series.steps]
-    columns = [np.sin(angle), np.cos(angle), series.day_off[: series.steps], 2 * (now - climate.typical)]
+    columns = [np.sin(angle), np.cos(angle), series.day_off[: series.steps].astype(float), 2 * (now - climate.typical)]
     columns += [np.arcsinh(surprise), np.arcsinh(parts.fleet_excess / scatter), np.log(scatter / 0.07)]
     columns += [0.5 ** (causal.age(parts.level) * series.step_h / 3)]
     for name, (middle, spread) in WEATHER_RANGES.items():

@@ -8,14 +8,6 @@ from numpy.typing import NDArray
 
 Array = NDArray[np.floating]
 
-WEATHER = (
-    "temperature_c",
-    "relative_humidity_pct",
-    "pressure_hpa",
-    "precipitation_mm",
-    "wind_speed_ms",
-    "wind_direction_deg",
-)
 # A forecast reads this many days before it is issued, however many are stored.
 HISTORY_DAYS = 14
 
@@ -42,7 +34,7 @@ class Series:
     speed_ms: Array  # [T, N]
     stations: Array  # [T, S], PM2.5 at fixed stations
     stations_xy_m: Array  # [S, 2]
-    weather: Array  # [T, len(WEATHER)]
+    weather: Array  # [T, ·], in the order of `models.field.inputs.WEATHER`
     hour: Array  # [T + horizon], on the local clock, at the start of each step
     day_off: NDArray[np.bool_]  # [T + horizon]
 
@@ -53,6 +45,11 @@ class Series:
     @property
     def horizon(self) -> int:
         return len(self.hour) - self.steps
+
+    @property
+    def visited(self) -> NDArray[np.int64]:
+        """[T], how many nodes were measured."""
+        return np.isfinite(self.pm25).sum(axis=1)
 
     @property
     def steps_per_day(self) -> int:

@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from models.corridor import causal
 from models.corridor.decomposition import Climate, Parts
-from models.corridor.inputs import WEATHER, Array, Series
+from models.corridor.inputs import Array, Series
+from models.field.inputs import WEATHER
 
 # The change in each quantity that is taken to matter as much as a change of 1 in the log level.
 WEATHER_SCALES = {
@@ -49,7 +50,7 @@ def predictors(series: Series, parts: Parts, climate: Climate) -> Predictors:
     columns += [0.15 * wave(cycles * angle) for wave in (np.sin, np.cos) for cycles in (1, 2)]
     columns += [5 * swing * anomaly[:, None], 5 * np.abs(swing) * anomaly[:, None], np.maximum(anomaly, 0)]
     # A level that rests on few nodes, or that was filled in, is to be trusted less.
-    doubt = 1 / (1 + np.isfinite(series.pm25).sum(axis=1) / 3)
+    doubt = 1 / (1 + series.visited / 3)
     columns += [doubt * (causal.decayed_mean(parts.level, hours(h), prior=now) - now) for h in (2, 12)]
     columns += [causal.last_value(parts.level) - now]
     for name, scale in WEATHER_SCALES.items():
@@ -77,7 +78,7 @@ def forecast(given: Predictors, weights: Array) -> Array:
 
 def weigh(series: Series, parts: Parts, given: Predictors) -> Array:
     """[T, horizon]: how much each forecast counts in a fit, which is more in dirty air and at more nodes."""
-    visited = np.isfinite(series.pm25).sum(axis=1)
+    visited = series.visited
     support = causal.ahead(np.sqrt(visited / visited.max()) + 0.5, series.horizon)
     informed = causal.age(parts.level) < series.steps_per_day
     usable = np.isfinite(causal.ahead(parts.level, series.horizon)) & informed[:, None]

@@ -7,7 +7,8 @@ import numpy as np
 from scipy.stats import rankdata
 
 from models.corridor import causal
-from models.corridor.inputs import WEATHER, Array, Places, Series
+from models.corridor.inputs import Array, Places, Series
+from models.field.inputs import WEATHER
 
 DISTINGUISHING = 0.5  # ρ
 LEAST_PAIRS = 10

@@ -3,11 +3,13 @@
 import copy
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import cycle, islice
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
+from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from models.corridor import decomposition, examples
 from models.corridor.decomposition import Climate
@@ -53,7 +55,7 @@ def train(
     random = np.random.default_rng(0)
     network = _new_network(data, design).to(device)
     # A short series is learned in fewer updates.
-    measured_steps = int(np.isfinite(series.pm25).any(axis=1).sum())
+    measured_steps = int(np.count_nonzero(series.visited))
     schedule = replace(schedule, updates=min(schedule.updates, 2 * measured_steps))
     held_out = data.fold == HELD_OUT_FOLD
     lessons = data.lessons(~held_out, schedule.updates, WINDOWS, random, device)
@@ -73,12 +75,20 @@ def adapt(
     data = examples.prepare(series, places, climate, base.level_weights[: series.horizon])
     network = copy.deepcopy(base.network)
     network.requires_grad_(False)
-    rows = np.ones(series.steps, bool)
-    lessons = data.lessons(rows, 20, WINDOWS, np.random.default_rng(0), network.seen_wind.device)
+    held_out, random, device = data.fold == HELD_OUT_FOLD, np.random.default_rng(0), network.seen_wind.device
     # What lies below the adapters cannot change, so it is computed once.
-    encoded = list(_encoded(network, lessons))
-    repeated = (encoded[update % len(encoded)] for update in range(schedule.updates))
-    _optimise(network, network.adapters(), repeated, schedule, lambda _: None)
+    taught = list(_encoded(network, data.lessons(~held_out, 20, WINDOWS, random, device)))
+    checks = list(_encoded(network, data.lessons(held_out, 8, WINDOWS, random, device)))
+    before = parameters_to_vector(network.adapters())
+    _optimise(network, network.adapters(), islice(cycle(taught), schedule.updates), schedule, lambda _: None)
+    after = parameters_to_vector(network.adapters())
+
+    def held_out_loss(share: float) -> float:
+        vector_to_parameters(before.lerp(after, share), network.adapters())
+        return sum(float(_loss(network, lesson, state)) for lesson, state in checks)
+
+    # A few days are easily learned by heart, so the adapters move only as far as helps on steps that they did not see.
+    vector_to_parameters(before.lerp(after, min((0, 0.25, 0.5, 1), key=held_out_loss)), network.adapters())
     kept = base.calibration
     calibration = Calibration(kept.trust[: series.horizon], kept.stretch[: series.horizon], kept.shape)
     return Model(decomposition.remember(series, climate), data.level_weights, network, calibration)
@@ -121,7 +131,7 @@ def _optimise(
     optimiser = torch.optim.AdamW(weights, schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True)
     cosine = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, max(schedule.updates, 1))
     for update, (lesson, state) in enumerate(encoded):
-        penalty = schedule.l1_penalty * nn.utils.parameters_to_vector(weights).abs().sum()
+        penalty = schedule.l1_penalty * parameters_to_vector(weights).abs().sum()
         optimiser.zero_grad()
         (_loss(network, lesson, state) + penalty).backward()
         nn.utils.clip_grad_norm_(weights, 1.0)
@@ -164,6 +174,8 @@ def _calibrate(outputs: _Outputs, trust: Array, days: float) -> Calibration:
         low, high = np.quantile(errors[outputs.lead == lead], [0.05, 0.95])
         stretch[lead] = max((high - low) / 2 / np.interp(0.95, PROBABILITIES, DEFAULT_SHAPE), 0.1)
     errors /= stretch[outputs.lead]
+    # Calm weeks would teach the model to promise less than its own recent errors, and unsettled ones would break that.
+    stretch = np.maximum(stretch, 1)
     evidence = days / (days + DEFAULT_SHAPE_DAYS)
     shape = evidence * np.quantile(errors - np.median(errors), PROBABILITIES) + (1 - evidence) * DEFAULT_SHAPE
     return Calibration(trust, DRIFT * (evidence * stretch + 1 - evidence), shape)

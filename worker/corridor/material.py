@@ -35,7 +35,7 @@ class Material:
 
     @property
     def measured_steps(self) -> int:
-        return int(np.isfinite(self.series.pm25).any(axis=1).sum())
+        return int(np.count_nonzero(self.series.visited))
 
     def require(self, hours: int, purpose: str) -> None:
         """A long step counts as no more than an hour, so that there are always some steps to learn from."""

@@ -51,7 +51,7 @@ def _origins_s(records: Records, start_s: float | None, end_s: float, folds: int
     """The folds' bounds, which give each the same number of measured steps."""
     data = material.gather(records, end_s)
     edges = records.steps.edges(data.start_s, data.end_s)
-    measured_s = edges[:-1][np.isfinite(data.series.pm25).any(axis=1)]
+    measured_s = edges[:-1][data.series.visited > 0]
     first = int(len(measured_s) * (1 - TESTED_SHARE)) if start_s is None else np.searchsorted(measured_s, start_s)
     if len(tested_s := measured_s[first:]) < folds:
         raise NoData(f"The period has {len(tested_s)} steps with fixes, too few for {folds} folds. {records.extent()}")

@@ -3,8 +3,6 @@
 import time
 from dataclasses import asdict
 
-import numpy as np
-
 from app.geo.surveys import LAND_CLASSES
 from app.steps import instant
 from app.store.runs import Result
@@ -22,7 +20,7 @@ def run(work: Work) -> Outcome:
         sources=["traces", "readings", "weather", "stations", "layers"],
         inputs=(None, None),
         model="measured",
-        readings=int(np.isfinite(data.series.pm25).sum()),
+        readings=int(data.series.visited.sum()),
         stations=data.series.stations.shape[1],
         seed=0,
         parts={},

@@ -7,7 +7,8 @@ from app.geo.bins import Bins
 from app.geo.fixes import Usable
 from app.geo.nodes import Nodes
 from app.simulation import air, buses, city
-from models.corridor.inputs import WEATHER, Places, Series
+from models.corridor.inputs import Places, Series
+from models.field.inputs import WEATHER
 
 FIRST_HOUR = 473_352  # 2024-01-01 in UTC
 STEP_S = 900

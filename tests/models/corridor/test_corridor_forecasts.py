@@ -10,7 +10,8 @@ import safetensors.torch
 import torch
 
 from models.corridor import decomposition, evaluation, features, forecast, level, training
-from models.corridor.inputs import WEATHER, Places
+from models.corridor.inputs import Places
+from models.field.inputs import WEATHER
 from tests.models.corridor import avenue
 
 CPU = torch.device("cpu")
