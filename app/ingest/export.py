@@ -39,6 +39,15 @@ def tidy(intake: Intake, kind: Kind) -> Iterator[pl.DataFrame]:
         )
 
 
+def with_exact_times(rows: pl.DataFrame) -> pl.DataFrame:
+    """As RFC 3339 text that keeps fractions of a second. Each distinct time is spelled once."""
+    if "time" not in rows.columns:
+        return rows
+    times = rows["time"].unique()
+    spelled = times.dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")
+    return rows.with_columns(pl.col("time").replace_strict(times, spelled, return_dtype=pl.String))
+
+
 def _readings(intake: Intake, rows: pl.DataFrame, earlier: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     rows = rows.drop_nulls("value").with_columns(station="station_id")
     values, samples = hourly.split(rows, rows.clear() if earlier.is_empty() else earlier)

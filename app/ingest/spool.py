@@ -13,6 +13,7 @@ PART_ROWS = 100_000
 UNTIMED_ROWS = 500_000
 # Small groups of sorted rows let a part be read without the rest.
 GROUP_ROWS = 10_000
+FILES_PER_PART = 30
 
 
 @dataclass
@@ -35,7 +36,7 @@ class Spool:
             rows.write_parquet(self._files[-1], compression="lz4", row_group_size=GROUP_ROWS)
             self._waiting, self._waiting_rows = [], 0
 
-    def scan(self) -> pl.LazyFrame:
+    def _scan(self) -> pl.LazyFrame:
         frames = [*map(pl.scan_parquet, self._files), *(frame.lazy() for frame in self._waiting)]
         return pl.concat(frames, how="diagonal_relaxed")
 
@@ -43,8 +44,15 @@ class Spool:
         if not self._files:
             yield pl.concat(self._waiting, how="diagonal_relaxed")
             return
-        hours = self.scan().group_by("hour").len().sort("hour").collect(engine="streaming")
-        part = (pl.col("len").cum_sum() // PART_ROWS).alias("part")
-        bounds = hours.group_by(part, maintain_order=True).agg(first=pl.min("hour"), last=pl.max("hour"))
-        for _, first, last in bounds.rows():
-            yield self.scan().filter(pl.col("hour").is_between(first, last)).collect()
+        hours = self._scan().group_by("hour").len().sort("hour").collect(engine="streaming")
+        parts = hours.select("hour", part=pl.col("len").cum_sum() // PART_ROWS)
+        # A load reads at least one group of rows from every file, so with many files it takes several parts.
+        per_load = 1 + len(self._files) // FILES_PER_PART
+        for _, load in parts.group_by(pl.col("part") // per_load, maintain_order=True):
+            rows = self._scan().filter(_within(load)).collect()
+            for part in load.partition_by("part"):
+                yield rows.filter(_within(part))
+
+
+def _within(hours: pl.DataFrame) -> pl.Expr:
+    return pl.col("hour").is_between(hours["hour"][0], hours["hour"][-1])

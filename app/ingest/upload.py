@@ -132,6 +132,8 @@ class Writer:
         key = ["station", "time", "pollutant"]
         rows = self.intake.distinct(self._with_stations(rows), Kind.READINGS, key)
         self.report.cover(rows.drop_nulls("value"))
+        for pollutant in sorted({*rows["pollutant"].unique()} - {*self.region.pollutants}):
+            self.report.note(f"{pollutant} is stored, but not mapped until it is among the region's pollutants.")
         values, samples = hourly.split(rows, self._samples_around(rows.filter(hourly.is_alone()), HOUR))
         # Should more follow within minutes, a series' only row will turn out to have been a sample.
         lone = values.join(rows.filter(hourly.is_alone()), SERIES, "semi")
@@ -181,7 +183,7 @@ class Writer:
     def _traces(self, rows: pl.DataFrame) -> None:
         if rows["device_id"].null_count():
             raise BadInput("The file names no device. Give --station, or add a column named device_id.")
-        cause = "It has no position: give --track for a log that moved, or --kind readings for one that did not"
+        cause = "It has no position, and no --track covers its time; a log that stood still takes --kind readings"
         self._put(
             self.intake.distinct(self.report.reject(rows, pl.col("lon").is_null(), cause), Kind.TRACES), Kind.TRACES
         )

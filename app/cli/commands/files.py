@@ -95,8 +95,6 @@ def convert(
     layout: LayoutName = None,
 ) -> None:
     """Print a file as tidy CSV with times in UTC, and a summary on standard error. Needs no server."""
-    import polars as pl
-
     from app.cli import summary
     from app.formats import sheet
     from app.ingest import export, reader
@@ -107,8 +105,7 @@ def convert(
         printed = False
         for rows in export.tidy(intake, export.main_kind(intake)):
             if rows.height or not intake.report.rejected:
-                exact = rows.with_columns(pl.selectors.datetime().dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ"))
-                sys.stdout.buffer.write(sheet.to_csv(exact, header=not printed))
+                sys.stdout.buffer.write(sheet.to_csv(export.with_exact_times(rows), header=not printed))
                 printed = True
     sys.stdout.flush()
     report = intake.report.finished()
