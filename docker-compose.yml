@@ -90,6 +90,10 @@ services:
     <<: *worker
     command: [worker, --queue, background]
 
+  worker-feeds:
+    <<: *worker
+    command: [worker, --queue, feeds]
+
   worker-training:
     <<: *worker
     command: [worker, --queue, training]
@@ -97,7 +101,7 @@ services:
   worker-gpu:
     <<: *worker
     profiles: [gpu]
-    command: [worker]
+    command: [worker, --queue, maps, --queue, background, --queue, training]
     environment:
       <<: *environment
       AIRGRID_DEVICE: cuda

@@ -92,11 +92,7 @@ def problems(db: Db, region_id: int) -> list[str]:
 
 def recipe(region_id: int, names: Iterable[str]) -> Recipe:
     """One job that polls these feeds side by side."""
-    names = sorted(names)
-    # Overpass may take many minutes, for which no refresh should wait.
-    return Recipe(
-        region_id, "feeds", {"names": names}, Queue.TRAINING if FeedName.OPENSTREETMAP in names else Queue.BACKGROUND
-    )
+    return Recipe(region_id, "feeds", {"names": sorted(names)}, Queue.FEEDS)
 
 
 def refresh_recipes(db: Db, region: Region) -> list[Recipe]:

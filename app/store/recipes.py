@@ -9,14 +9,14 @@ from typing import Any
 
 import orjson
 
-
 # Every worker listens here, so that the scheduler's ticks never wait behind wake-ups.
 TICK_QUEUE = "ticks"
 
 
 class Queue(StrEnum):
     MAPS = "maps"  # seconds of work that somebody waits for
-    BACKGROUND = "background"  # periods, feeds and refreshes
+    BACKGROUND = "background"  # periods and refreshes
+    FEEDS = "feeds"  # mostly waiting for other people's servers
     TRAINING = "training"
 
 

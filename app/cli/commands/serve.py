@@ -13,7 +13,8 @@ cli = typer.Typer()
 
 Host = Annotated[str, typer.Option(help="Address to listen on.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="Port to listen on.")]
-TIME_LIMIT_S = {Queue.MAPS: 900, Queue.BACKGROUND: 4 * 3600, Queue.TRAINING: 12 * 3600}
+TIME_LIMIT_S = {Queue.MAPS: 900, Queue.BACKGROUND: 4 * 3600, Queue.FEEDS: 4 * 3600, Queue.TRAINING: 12 * 3600}
+CONCURRENCY = {Queue.MAPS: 1, Queue.BACKGROUND: 2, Queue.FEEDS: 4, Queue.TRAINING: 1}
 
 
 @cli.command()
@@ -85,7 +86,7 @@ def worker(
     _become_celery(
         "worker",
         f"--queues={','.join([*queues, TICK_QUEUE])}",
-        f"--concurrency={concurrency or len(queues) + (Queue.BACKGROUND in queues)}",
+        f"--concurrency={concurrency or sum(CONCURRENCY[name] for name in queues)}",
         f"--time-limit={max(TIME_LIMIT_S[name] for name in queues)}",
         f"--hostname={os.getpid()}@%h",
         *("--without-gossip", "--without-mingle", "--without-heartbeat"),
