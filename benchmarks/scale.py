@@ -35,13 +35,15 @@ def definition(name: str) -> dict[str, object]:
     return json.loads((folder(name) / "region.json").read_text()) | {"boundary": boundary}
 
 
-def recent(service: Service, name: str, region: str, weeks: int = WEEKS) -> tuple[str, pl.DataFrame]:
+def recent(
+    service: Service, name: str, region: str, weeks: int = WEEKS, layers: bool = True
+) -> tuple[str, pl.DataFrame]:
     """A region with the last weeks of a city."""
     path = f"/v1/regions/{region}"
     service.api.put(path, json=definition(name)).raise_for_status()
-    layers = [file for file in folder(name).glob("*.geojson") if file.stem in ("roads", "population")]
-    for file in layers:
-        service.api.put(f"{path}/layers/{file.stem}", content=file.read_bytes()).raise_for_status()
+    for file in folder(name).glob("*.geojson"):
+        if layers and file.stem in ("roads", "population"):
+            service.api.put(f"{path}/layers/{file.stem}", content=file.read_bytes()).raise_for_status()
     upload(service, f"{path}/stations", pl.read_csv(folder(name) / "stations.csv", infer_schema=False))
     table = pl.read_parquet(folder(name) / "readings.parquet")
     table = table.filter(pl.col("time") > pl.col("time").max() - timedelta(weeks=weeks))
@@ -172,12 +174,19 @@ def regions(service: Service) -> None:
     paths, newest = [first], table.filter(pl.col("time") == pl.col("time").max())
     for count in (5, 50):
         while len(paths) < count:
-            paths.append(recent(service, "augsburg", f"region-{len(paths)}", weeks=1)[0])
+            paths.append(recent(service, "augsburg", f"region-{len(paths)}", weeks=1, layers=False)[0])
+            service.sql(
+                "INSERT INTO layers (region_id, name, revision, features, data) SELECT (SELECT max(id) FROM regions), "
+                "name, revision, features, data FROM layers ORDER BY region_id LIMIT 1"
+            )
             service.sql(
                 "INSERT INTO models (region_id, subject, version, live, trained_from, trained_until, settings, scores, "
                 "weights) SELECT (SELECT max(id) FROM regions), subject, version, live, trained_from, trained_until, "
                 "settings, scores, weights FROM models ORDER BY id LIMIT 1"
             )
+        # As after a restart, the first round finds no descriptors in the worker's memory.
+        await_all_jobs(service, 600)
+        service.sql("UPDATE regions SET revision = revision + 1, grid_revision = revision + 1")
         for round_ in ("first", "later"):
             newest = newest.with_columns(pl.col("time") + HOUR)
             for path in paths:

@@ -1,6 +1,7 @@
 """What the benchmarks of the running service share."""
 
 import io
+import signal
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -16,6 +17,7 @@ from tests.service import Service
 
 @contextmanager
 def running(**settings: object) -> Iterator[Service]:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the service is stopped too
     with tempfile.TemporaryDirectory() as home, Service(home, **settings) as service:
         yield service
 

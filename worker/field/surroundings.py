@@ -14,13 +14,14 @@ from app.store.database import Db
 from app.store.regions import Region
 from models.field.inputs import Places
 
-REGIONS_KEPT = 8
+KEPT_BYTES = 2**30
 
 
 class Surroundings:
     def __init__(self, region: Region, region_layers: list[Layer]) -> None:
         self.layers = region_layers
         self.descriptors = Descriptors(region_layers, region.boundary)
+        self.rough_bytes = 10_000_000 + 1_000 * (region.grid.cells + sum(layer.features for layer in region_layers))
         self._grid = region.grid
         self._point = lru_cache(2 * limits.STATIONS)(lambda x, y: self.descriptors.at_points(np.array([[x, y]])))
 
@@ -34,7 +35,9 @@ class Surroundings:
         return Places(xy_m, np.concatenate([d.buffers for d in each]), np.concatenate([d.proximity for d in each]))
 
 
-_kept: LRUCache[tuple[int, int, int, bytes], Surroundings] = LRUCache(REGIONS_KEPT)
+_kept: LRUCache[tuple[int, int, int, bytes], Surroundings] = LRUCache(
+    KEPT_BYTES, getsizeof=lambda kept: min(kept.rough_bytes, KEPT_BYTES)
+)
 
 
 def of(db: Db, region: Region) -> Surroundings:
