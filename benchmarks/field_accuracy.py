@@ -177,7 +177,7 @@ def stress() -> None:
     _, test = augsburg_split()
     model, remask = augsburg_model(), protocols.remask(test)
     methods = {"IDW": baselines.idw, "model": protocols.served_by(model)}
-    trials = {f"{count} stations": protocols.fewer_stations(remask, count) for count in (3, 2, 1)}
+    trials = {f"{count} of 4 stations": protocols.fewer_stations(remask, count) for count in (3, 2, 1)}
     trials |= {f"{share:.0%} of hours": protocols.fewer_hours(remask, share) for share in (0.5, 0.1, 0.01)}
     for declared, word in ((True, "declared"), (False, "undeclared")):
         trials |= {f"noise {noise}, {word}": protocols.noisy(remask, noise, declared) for noise in (5, 10, 20)}

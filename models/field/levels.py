@@ -23,7 +23,7 @@ KERB_VARIANCE = 0.015
 RADIUS_LOG_PRIOR = -0.5 * ((np.arange(RADII) - 11) / 5) ** 2
 # The prior spread of each coefficient for NO2, in the order of `descriptor_vectors`. Only urbanity has a prior mean,
 # so a road shows on the map only as far as the stations support it.
-COEFFICIENT_SPREADS = (0.30, 0.08, 0.10, 0.10, 0.10, 0.15, 0.15)
+COEFFICIENT_SPREADS = (0.30, 0.05, 0.10, 0.10, 0.10, 0.15, 0.15)
 KERB, URBANITY = 0, 1
 # What urbanity adds to the ranges' variances where no layer describes it.
 UNDESCRIBED_VARIANCES = (0.0, 0.003, 0.012, 0.006)

@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from models.field import sensors, typical, windows
+from models.field import sensors, windows
 from models.field.blocks import Block
 from models.field.inputs import WEATHER, Floats, History, Stations
 from models.field.kalman import TIMESCALES_H
@@ -24,6 +24,8 @@ HUMIDITY = WEATHER.index("relative_humidity_pct")
 INSTRUMENT_VARIANCE = 0.015**2
 # The variance that takes a station's level out of the map of levels.
 IGNORED = 100.0
+# How much the levels within a city usually vary, and the most by which one is taken to differ from the city's.
+CONTRAST_VARIANCE = 0.024
 LARGEST_CONTRAST = 0.8
 
 
@@ -90,7 +92,7 @@ class Prior:
 
     def contrast(self) -> Floats:
         """[S, P]: how much dirtier than the city a station is, as far as its level is trusted."""
-        trust = typical.LEVEL_VARIANCES[0] * 4 / (typical.LEVEL_VARIANCES[0] * 4 + self.sites.level_noise)
+        trust = CONTRAST_VARIANCE / (CONTRAST_VARIANCE + self.sites.level_noise)
         return np.nan_to_num(trust * (self.sites.level - self.pollutants.level))
 
     def usual_covariance(self, station: NDArray[np.integer], pollutant: NDArray[np.integer]) -> Floats:

@@ -68,11 +68,11 @@ def train(
     seed: int = 0,
     effort: float = 1.0,
 ) -> FieldModel:
-    """`effort` scales the number of steps. With too few days to hold one out, the result is the prior alone."""
+    """`effort` scales the work. With too few days to hold one out, the result is the prior alone."""
     if preset not in PRESETS:
         raise ValueError(f"There is no preset {preset!r}: choose one of {PRESETS}.")
     history = windows.with_stations(history, np.flatnonzero(np.isfinite(history.readings).any((0, 2))))
-    model = FieldModel(fitting.fit(history, device, PRIOR_WORK, PRIOR_ROUNDS), device)
+    model = FieldModel(fitting.fit(history, device, int(effort * PRIOR_WORK), PRIOR_ROUNDS), device)
     progress(0.05)
     held_out = examples.held_out(history.first_hour + np.flatnonzero(np.isfinite(history.readings).any((1, 2))))
     if min(held_out.sum(), (~held_out).sum()) >= LEAST_HOURS:

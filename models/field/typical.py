@@ -21,7 +21,7 @@ PARTICLES = (
 EPISODES = (2.0, 30.0, 30.0)
 WHITE_VARIANCE = 0.002
 # The ranges' shares in the long-term level of NO2, beyond what the descriptors explain.
-LEVEL_VARIANCES = (0.006, 0.004, 0.004, 0.006)
+LEVEL_VARIANCES = (0.004, 0.003, 0.003, 0.004)
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Typical:
 
 POLLUTANTS = {
     "no2": Typical(20.0, urban_effect=0.13, site_spread=1.0, anomaly_variances=GASES),
-    "pm10": Typical(18.0, urban_effect=0.02, site_spread=0.75, anomaly_variances=PARTICLES, episodes=EPISODES),
-    "pm25": Typical(12.0, urban_effect=0.02, site_spread=0.75, anomaly_variances=PARTICLES, episodes=EPISODES),
+    "pm10": Typical(18.0, urban_effect=0.02, site_spread=0.85, anomaly_variances=PARTICLES, episodes=EPISODES),
+    "pm25": Typical(12.0, urban_effect=0.02, site_spread=0.85, anomaly_variances=PARTICLES, episodes=EPISODES),
     "o3": Typical(50.0, urban_effect=-0.03, site_spread=0.5, anomaly_variances=GASES),
 }

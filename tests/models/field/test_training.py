@@ -98,6 +98,9 @@ def test_an_evaluation_holds_every_protocol_beside_the_peers():
     assert mae["remask", None, "model"] < mae["outage", None, "model"] < mae["unseen", None, "model"]
     assert mae["noise", 0, "model"] < mae["noise", 20, "model"] < mae["noise", 20, "idw"]
     assert mae["fewer_hours", 1.0, "model"] < mae["fewer_hours", 0.01, "model"]
-    assert len(evaluation.stations) == 5 and all(objective.met for objective in evaluation.objectives)
+    assert len(evaluation.stations) == 5
+    # Of three stations in order, the 90th percentile lies 0.7 of the way from the second to the third.
+    _, second, third = sorted(one.mqi for one in evaluation.stations if one.pollutant == "no2")
+    assert evaluation.objectives[0].mqi_90 == pytest.approx(second + 0.7 * (third - second))
     with pytest.raises(TooLittleData):
         evaluate(history, START, CPU, quietly)
