@@ -41,7 +41,7 @@ def of_layer(layers: Iterable[Layer], name: str) -> Areas:
         raise BadInput(f"Layer {name!r} has no polygons to average over.")
     if polygons.size > AREAS:
         raise TooLarge(f"Layer {name!r} has {polygons.size:,} polygons; the limit for means is {AREAS:,}.")
-    properties = [{column: values[row] for column, values in features.properties.items()} for row in polygons]
+    properties = [{column: values[row] for column, values in features.properties.items()} for row in polygons.tolist()]
     return Areas(features.geometries[polygons], properties)
 
 
@@ -57,7 +57,7 @@ def weighting(areas: Areas, grid: Grid, people: NDArray[np.float32] | None) -> W
     overlap_m2[cut] = shapely.area(shapely.intersection(outlines[area[cut]], squares[cell[cut]]))
 
     def per_area(values: NDArray[np.floating]) -> NDArray[np.floating]:
-        return np.bincount(area, values, len(outlines))
+        return np.bincount(area, values, len(outlines)).astype(float)
 
     residents = overlap_m2 * (0 if people is None else np.nan_to_num(people)[cell])
     by_population = per_area(residents) > 0

@@ -70,7 +70,7 @@ def build() -> City:
     homes = _blob(random, (0, 0), 4_100, 0.09).difference(shapely.union_all([parks, forest, works]))
     centre = _blob(random, (0, 0), 750, 0.08)
     lines = [
-        _road(random, *(np.array([[at, -RADIUS_M], [at + 700, RADIUS_M]])[:, ::axes]), 35)
+        _road(random, [at, -RADIUS_M][::axes], [at + 700, RADIUS_M][::axes], 35)
         for at in np.sinh(np.linspace(-1.6, 1.5, 27)) * 1_900
         for axes in (1, -1)
     ]
@@ -111,7 +111,7 @@ def _polar(radius_m: float, angle: float) -> tuple[float, float]:
 def _blob(random: np.random.Generator, centre: tuple[float, float], radius_m: float, roughness: float) -> Polygon:
     angle = np.linspace(0, 2 * np.pi, 120, endpoint=False)
     lobes = sum(np.cos(k * angle + random.uniform(0, 2 * np.pi)) * 2 / k for k in range(2, 8))
-    return Polygon(centre + (radius_m * (1 + roughness * lobes) * [np.cos(angle), np.sin(angle)]).T)
+    return Polygon(centre + (radius_m * (1 + roughness * lobes) * np.array([np.cos(angle), np.sin(angle)])).T)
 
 
 def _road(random: np.random.Generator, start: ArrayLike, end: ArrayLike, wander_m: float) -> LineString:
