@@ -1,9 +1,9 @@
 """Time and peak memory over HTTP, at the usual size and at ten times it.
 
-    python -m benchmarks.scale [cells] [stations] [readings] [fixes] [regions] [workers]
+    python -m benchmarks.scale [cells] [stations] [readings] [regions] [workers]
 
 A fresh map is the newest hour's COG, asked for just after a reading of that hour was corrected, under a trained model.
-Memory is the peak of the worker's process, torch included.
+Memory is the peak of the worker's process, torch included. `benchmarks.corridor_speed --scale` has the stored fixes.
 """
 
 import json
@@ -12,7 +12,7 @@ import statistics
 import subprocess
 import sys
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 import numpy as np
 import polars as pl
@@ -127,44 +127,18 @@ def _no2_error(service: Service, path: str, hours: np.ndarray) -> str:
     return f"MAE {np.mean(errors):.2f}, coverage {np.mean(held):.0%}"
 
 
-def _copy_into_the_past(service: Service, table: str, region: str, years: int, columns: str) -> None:
-    service.sql(
-        f"INSERT INTO {table} (region_id, time, {columns}) "
-        f"SELECT region_id, time - n * %s * interval '8784 hours', {columns} "
-        f"FROM {table}, generate_series(1, 9) n WHERE region_id = (SELECT id FROM regions WHERE name = %s)",
-        *(years, region),
-    )
-    service.sql(f"ANALYZE {table}")
-
-
 def readings(service: Service) -> None:
     path, table = recent(service, "madrid", "readings")
     train(service, path)
     upload(service, f"{path}/readings", pl.read_parquet(folder("madrid") / "readings.parquet"))
     for times in (1, 10):
         if times > 1:
-            _copy_into_the_past(service, "readings", "readings", 4, "station, pollutant, value")
+            service.sql(
+                "INSERT INTO readings SELECT region_id, time - n * interval '35136 hours', station, pollutant, value "
+                "FROM readings, generate_series(1, 9) n ORDER BY 2"
+            )
         [(count, size)] = service.sql("SELECT count(*), pg_total_relation_size('readings') FROM readings")
         print(f"{count:10,} readings: {fresh_map(service, path, table)}; {size / count:.0f} bytes a row")
-
-
-def fixes(service: Service) -> None:
-    service.run("import", "fixes", folder("salt-lake"))
-    path, issued = "/v1/regions/fixes", datetime(2023, 2, 15, 18, tzinfo=UTC)
-    route = json.loads((folder("salt-lake") / "rail_lines.geojson").read_text())
-    service.api.put(f"{path}/corridors/rail", json={"route": route}).raise_for_status()
-    service.done(service.api.post(f"{path}/corridors/rail/models", json={"until": "2023-01-15T00:00:00Z"}), 3600)
-    last = pl.read_parquet(folder("salt-lake") / "traces.parquet").filter(pl.col("time") < issued).top_k(1, by="time")
-
-    def correct(attempt: int) -> None:
-        upload(service, f"{path}/traces", last.with_columns(pl.col("pm25") + 0.1 + attempt))
-
-    for times in (1, 10):
-        if times > 1:
-            _copy_into_the_past(service, "traces", "fixes", 5, "device_id, lon, lat, pm25, speed_ms")
-        [(count,)] = service.sql("SELECT count(*) FROM traces")
-        url = f"{path}/corridors/rail/forecasts/{issued.isoformat()}.geojson"
-        print(f"{count:10,} fixes:    {afresh(service, correct, url)}")
 
 
 def regions(service: Service) -> None:
@@ -232,7 +206,7 @@ def workers(service: Service) -> None:
 
 if __name__ == "__main__":
     chosen = sys.argv[1:]
-    for measure in (cells, stations, readings, fixes, regions, workers):
+    for measure in (cells, stations, readings, regions, workers):
         if not chosen or measure.__name__ in chosen:
             with running() as fresh_service:
                 measure(fresh_service)
