@@ -34,9 +34,14 @@ def wake(queue: str) -> None:
 
 
 @app.task(name=TICK_TASK)
-def tick() -> None:
-    schedule.tick()
+def tick(all_regions: bool = False) -> None:
+    schedule.tick(all_regions)
     _wake_for_waiting_jobs()
+
+
+@signals.beat_init.connect
+def _catch_up_after_a_start(**_: Any) -> None:
+    tick.apply_async([True], queue=TICK_QUEUE)
 
 
 @signals.setup_logging.connect

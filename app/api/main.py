@@ -5,6 +5,7 @@ import pkgutil
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
+from urllib.parse import urlsplit
 
 from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
@@ -35,7 +36,9 @@ def create_app() -> FastAPI:
         "description": "A problem document that names the cause.",
         "content": {"application/problem+json": {"schema": problems.Problem.model_json_schema()}},
     }
+    settings = Settings()
     app = FastAPI(
+        root_path=urlsplit(settings.public_url or "").path.rstrip("/"),
         title="airgrid",
         version=version("airgrid"),
         description=DESCRIPTION,
@@ -43,8 +46,8 @@ def create_app() -> FastAPI:
         responses={"4XX": problem, 503: problem},
         redoc_url=None,
     )
-    app.state.settings = Settings()
-    app.state.admin_digest = keys.digest(app.state.settings.admin_secret())
+    app.state.settings = settings
+    app.state.admin_digest = keys.digest(settings.admin_secret())
     app.state.gate = Gate()
     # Routes are tried in order, and tiles are most of all requests.
     for name in sorted((module.name for module in pkgutil.iter_modules(routes.__path__)), key="tiles".__ne__):

@@ -7,10 +7,10 @@ from jinja2 import Environment, PackageLoader
 
 from app.formats import charts
 from app.formats.charts import Chart, Series
+from app.formats.quantities import POLLUTANTS
 
 Evaluation = Mapping[str, Any]  # as served in JSON
 
-POLLUTANTS = {"pm10": "PM10", "pm25": "PM2.5", "no2": "NO₂", "o3": "O₃"}
 METHODS = {"model": "airgrid", "prior": "its prior", "kriging": "kriging", "idw": "inverse distance"}
 PROTOCOLS = {
     "unseen": "Where no station stands",

@@ -1,4 +1,4 @@
-"""What is forgotten, and when. Measurements, layers and models never are."""
+"""Which results and records are forgotten, and when."""
 
 from datetime import timedelta
 

@@ -12,12 +12,12 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 from sqlalchemy.dialects.postgresql import Range
 
-from app.errors import NotFound
+from app.errors import NotFound, Unavailable
 from app.store.database import Db, Query
 from app.store.recipes import Recipe
 from app.store.regions import Region
 from app.store.revisions import Span
-from app.store.tables import run_parts, runs, touches
+from app.store.tables import regions, run_parts, runs, touches
 
 FORMAT = 1
 Arrays = dict[str, NDArray[Any]]
@@ -84,7 +84,10 @@ def newest(db: Db, region: Region, recipes: Collection[Recipe], as_of: int | Non
     """By recipe key, the run that saw the highest revision. Writes after revision `as_of` do not make it stale."""
     keys = sa.literal([recipe.key for recipe in recipes], sa.ARRAY(sa.Text))
     query = _newest(region, as_of).where(runs.c.key == sa.any_(keys))
-    return {row.key: Run(*row) for row in db.execute(query)}
+    found = {row.key: Run(*row) for row in db.execute(query)}
+    if db.scalar(sa.select(regions.c.grid_revision).where(regions.c.id == region.id)) != region.grid_revision:
+        raise Unavailable("The region got a new grid, or was deleted, meanwhile. Ask again.")
+    return found
 
 
 def listed(db: Db, region: Region, kind: str, during: Span = (None, None), limit: int | None = None) -> list[Run]:

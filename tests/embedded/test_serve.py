@@ -18,6 +18,7 @@ from tests.service import Service, eventually
 from tests.town import layer
 
 ROOT = Path(__file__).parents[2]
+PUBLIC_URL = "https://maps.example/air"
 
 
 def living(processes):
@@ -54,6 +55,7 @@ def test_a_start_after_kill_9_recovers_and_ctrl_c_leaves_no_process(tmp_path):
         service.start(port=httpx.URL(service.url).port)
         assert living(orphans) == []
         assert service.api.get(path).json()["latest_hour"] == town.time(95)
+        eventually(lambda: service.api.get("/v1/status").json()["regions"][0]["latest_field"] == town.time(95))
         children = service.processes()
         service.process.send_signal(signal.SIGINT)
         assert service.process.wait(60) == 0
@@ -62,7 +64,7 @@ def test_a_start_after_kill_9_recovers_and_ctrl_c_leaves_no_process(tmp_path):
         service.stop()
 
 
-def test_a_backup_restores_to_the_same_maps_on_external_services(service, api, tmp_path, name):
+def test_a_backup_restores_to_the_same_maps_on_external_services_behind_a_proxy(service, api, tmp_path, name):
     url = f"{town.create(api, name)}/fields/{{}}.geojson"
     stored, reader = api.get(url.format("latest")), service.key("read", name)
     service.run("backup", tmp_path / "backup")
@@ -71,9 +73,11 @@ def test_a_backup_restores_to_the_same_maps_on_external_services(service, api, t
     service.sql("CREATE DATABASE restored")
     database_url = service.settings.database().replace("/postgres?", "/restored?")
     broker_url = f"{service.settings.broker()}?virtual_host=1"
-    copy = Service(tmp_path / "home", database_url=database_url, broker_url=broker_url)
+    copy = Service(tmp_path / "home", database_url=database_url, broker_url=broker_url, public_url=PUBLIC_URL)
     copy.run("restore", tmp_path / "backup")
     with copy:
+        assert "/air/openapi.json" in copy.api.get("/docs").text
+        assert copy.api.get(f"/v1/regions/{name}/tiles/latest/tilejson.json").json()["tiles"][0].startswith(PUBLIC_URL)
         assert not (copy.home / "postgres").exists()
         assert copy.client(reader).get(url.format("latest")).content == stored.content
         computed_anew = [layer(side.api.get(url.format(town.time(5))), "no2_p95") for side in (copy, service)]

@@ -44,20 +44,20 @@ def test_a_link_shows_its_hour_in_the_legends_colours_on_the_regions_clock(visit
 
 
 def test_an_officer_finds_where_the_limit_was_probably_broken_and_can_share_it(visit, api, public_town):
-    page = visit.open(region="public-town", pollutant="no2", time=made_up.time(80))
+    page = visit.open(region="public-town", pollutant="no2", time=made_up.time(56))
     page.get_by_label("Over the limit").check()
     page.get_by_label("Day", exact=True).check()
     page.get_by_role("combobox", name="Limit").select_option("who")
-    visit.address_has("layer=exceedance&time=2024-01-11&threshold=who")
+    visit.address_has("layer=exceedance&time=2024-01-10&threshold=who")
     page.reload()
 
-    cells = api.get(f"{public_town}/fields/2024-01-11.geojson?threshold=who").json()["features"]
+    cells = api.get(f"{public_town}/fields/2024-01-10.geojson?threshold=who").json()["features"]
     probably = mean(cell["properties"]["no2_exceedance"] >= 0.5 for cell in cells)
     assert 0.01 < probably < 0.99
     visit.shows("#title", "daily WHO guideline of 25 µg/m³")
     visit.shows("#finding", f"Probably above the WHO guideline in {probably:.0%} of the area")
     visit.shows("#finding", "Measured above it: North Gate")
-    local_day = range(71, 95)
+    local_day = range(47, 71)
     visit.shows("#stations", f"{mean(readings_at('north', 'no2', local_day)):.0f} µg/m³")
 
 
