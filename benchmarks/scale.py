@@ -184,7 +184,7 @@ def workers(service: Service) -> None:
     own = service.part("worker-background")
     own.suspend()
     urls = {"database_url": service.settings.database(), "broker_url": service.settings.broker()}
-    env = Service("/nonexistent", **urls).env | {"OMP_NUM_THREADS": "1"}
+    env = Service("/nonexistent", **urls).env
     period = {"start": "2020-01-01T00:00:00Z", "end": "2021-01-01T00:00:00Z"}
     digest = "SELECT md5(string_agg(md5(data), '' ORDER BY name)) FROM run_parts"
     started = []

@@ -80,8 +80,8 @@ def worker(
     queues = queue or list(Queue)
     if Queue.MAPS not in queues:
         os.nice(10)
-    # Threads that spin while they wait would slow every other process on a busy machine.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    # The models' operations are too small to gain from threads, so cores are better spent on jobs side by side.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     _become_celery(
         "worker",
