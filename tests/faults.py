@@ -77,12 +77,16 @@ class Load:
         return response
 
 
+def broker_of(service):
+    return redis.Redis(unix_socket_path=str((service.home / "sockets/redis.sock").resolve()))
+
+
 def kill(service, part):
     """`kill -9` of one part. A worker is caught in mid-job, and Redis comes back empty."""
     if part.startswith("worker"):
         eventually(lambda: service.sql("SELECT 1 FROM jobs WHERE status = 'running' AND queue = 'maps'"))
     if part == "redis":
-        redis.Redis(unix_socket_path=str((service.home / "sockets/redis.sock").resolve())).flushall()
+        broker_of(service).flushall()
     process = service.part(part)
     for victim in [process, *(process.children() if part.startswith("worker") else [])]:
         with suppress(psutil.NoSuchProcess):

@@ -1,22 +1,19 @@
 """The Celery application. Its tasks carry no work: they send a worker to the jobs table."""
 
 import importlib
-import logging
 import threading
-import time
 from typing import Any
 
 from celery import signals
 
 from app import logs
-from app.store import database, jobs, schema, workers
+from app.store import database, schema, workers
 from app.store.recipes import TICK_QUEUE, Queue
-from worker import runner, schedule
+from worker import pulse, runner, schedule
 
 TICK_TASK = "airgrid.tick"
 TICK_S = 20
 
-log = logging.getLogger(__name__)
 app = workers.broker()
 app.conf.beat_schedule = {
     "tick": {"task": TICK_TASK, "schedule": TICK_S, "options": {"queue": TICK_QUEUE, "expires": TICK_S}}
@@ -26,7 +23,7 @@ app.conf.beat_schedule = {
 @app.task(name=workers.WAKE_TASK)
 def wake(queue: str) -> None:
     if runner.work_once(queue):
-        _wake_for_waiting_jobs()
+        pulse.wake_for_waiting_jobs()
     elif queue == Queue.MAPS:
         # Importing torch takes seconds, which the first map should not have to wait for.
         for kind in ("field", "forecast"):
@@ -36,7 +33,7 @@ def wake(queue: str) -> None:
 @app.task(name=TICK_TASK)
 def tick(all_regions: bool = False) -> None:
     schedule.tick(all_regions)
-    _wake_for_waiting_jobs()
+    pulse.wake_for_waiting_jobs()
 
 
 @signals.beat_init.connect
@@ -66,25 +63,6 @@ def _forget_the_parents_connections(**_: Any) -> None:
 @signals.worker_ready.connect
 def _start_pulse(sender: Any, **_: Any) -> None:
     queues = [name for name in app.amqp.queues.consume_from if name != TICK_QUEUE]
-    threading.Thread(target=_pulse, args=(sender.hostname, queues), daemon=True).start()
-    for queue in queues:
-        workers.wake(queue)
-
-
-def _pulse(name: str, queues: list[str]) -> None:
-    """Tells the gateways that this worker lives, and makes up for lost wake-ups and dead workers."""
-    while True:
-        try:
-            with database.transaction() as db:
-                workers.announce(db, name, queues)
-            _wake_for_waiting_jobs()
-        except database.DATABASE_ERRORS as error:
-            log.warning("The database is not answering: %s", error)
-        time.sleep(workers.PULSE_S)
-
-
-def _wake_for_waiting_jobs() -> None:
-    with database.transaction() as db:
-        queues = jobs.waiting_queues(db)
+    threading.Thread(target=pulse.beat, args=(sender, queues), daemon=True).start()
     for queue in queues:
         workers.wake(queue)

@@ -56,6 +56,20 @@ def test_every_part_survives_kill_9_under_load(victim, name):
     assert victim.api.get("/readyz").status_code == 200
 
 
+def test_a_worker_takes_jobs_again_after_redis_died_during_an_acknowledgement(victim, name):
+    path, broker = town.create(victim.api, name), faults.broker_of(victim)
+    victim.api.get(f"{path}/fields/latest.tif").raise_for_status()
+    worker = victim.part("worker-maps")
+    # The worker acknowledges a wake-up when its child takes it. Redis is made to hang just then, and dies.
+    with frozen(*worker.children()):
+        accepted = victim.api.get(f"{path}/fields/{time(5)}.tif", headers={"Prefer": "wait=1"})
+        broker.client_pause(60_000, all=False)
+    victim.done(accepted)
+    victim.part("redis").kill()
+    answer = victim.api.get(f"{path}/fields/{time(40)}.tif", headers={"Prefer": f"wait={faults.RECOVERY_S}"})
+    assert answer.status_code == 200
+
+
 def test_a_reading_that_lands_in_mid_job_is_in_the_next_answer(victim, name):
     path, twin = town.create(victim.api, name), town.create(victim.api, f"{name}-twin")
     late = [{"station_id": "west", "time": time(40), "pollutant": "no2", "value": 15}]
