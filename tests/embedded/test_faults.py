@@ -98,6 +98,9 @@ def test_a_job_that_always_kills_its_worker_fails_with_a_reason(victim, name):
 def test_a_job_that_runs_out_of_memory_fails_with_a_reason(victim, name):
     path = town.create(victim.api, name)
     victim.api.get(f"{path}/fields/{time(40)}.tif").raise_for_status()
+    # The worker must have loaded its forecaster too, or that would be what runs out of memory.
+    victim.api.put(f"{path}/corridors/line", json={}).raise_for_status()
+    assert victim.api.get(f"{path}/corridors/line/forecasts/{time(40)}.csv").status_code == 404
     [child] = victim.part("worker-maps").children()
     before = child.rlimit(psutil.RLIMIT_AS)
     victim.api.put(path, json=town.REGION | {"cell_size_m": 12})

@@ -14,7 +14,6 @@ from tests import town
 
 HOUR = timedelta(hours=1)
 KEY = "the-secret-openaq-key"
-NOW = datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
 OSM = """<?xml version="1.0"?><osm version="0.6" generator="Overpass API"><note>From OpenStreetMap.</note>
 <node id="1" lat="48.35" lon="10.88"/><node id="2" lat="48.35" lon="10.90"/><node id="3" lat="48.36" lon="10.90"/>
 <way id="9"><nd ref="1"/><nd ref="2"/><nd ref="3"/>{rest}</way></osm>"""
@@ -23,6 +22,10 @@ WAYS = {
     "landuse": '<nd ref="1"/><tag k="landuse" v="forest"/>',
     "building": '<nd ref="1"/><tag k="building" v="yes"/>',
 }
+
+
+def this_hour():
+    return datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
 
 
 @dataclass
@@ -122,7 +125,7 @@ class Services:
                 "coordinates": {"longitude": station["lon"], "latitude": station["lat"]},
                 "sensors": [{"id": number, "parameter": {"name": pollutant, "units": "ppm"}}],
                 "datetimeFirst": {"utc": "2020-01-01T00:00:00Z"},
-                "datetimeLast": {"utc": NOW.isoformat()},
+                "datetimeLast": {"utc": this_hour().isoformat()},
             }
 
         strangers = [location(100 + number, town.STATIONS[0], "so2") for number in range(self.strangers)]
@@ -130,7 +133,11 @@ class Services:
 
     def hours(self, sensor, query):
         first, last = (datetime.fromisoformat(query[name]) for name in ("datetime_from", "datetime_to"))
-        starts = [NOW - back * HOUR for back in range((NOW - first) // HOUR, 0, -1) if NOW - (back - 1) * HOUR <= last]
+        starts = [
+            this_hour() - back * HOUR
+            for back in range((this_hour() - first) // HOUR, 0, -1)
+            if this_hour() - (back - 1) * HOUR <= last
+        ]
         return [
             {
                 "value": self.revised.get((sensor, start), ppm(sensor, start)),
@@ -152,7 +159,7 @@ class Services:
             first, last = (datetime.fromisoformat(query[name]) for name in ("start_date", "end_date"))
             last += 23 * HOUR
         else:
-            local = (NOW + HOUR).replace(tzinfo=None)
+            local = (this_hour() + HOUR).replace(tzinfo=None)
             first, last = local - int(query["past_hours"]) * HOUR, local + (int(query["forecast_hours"]) - 1) * HOUR
         times = [first + hour * HOUR for hour in range((last - first) // HOUR + 1)]
         hourly = {"time": [f"{t:%FT%H:%M}" for t in times], "temperature_2m": [t.hour for t in times]}
@@ -166,7 +173,7 @@ class Services:
     def last_hour(self):
         def entry(number, minute, lon=10.9, indoor=0):
             return {
-                "timestamp": f"{NOW + timedelta(minutes=minute):%F %T}",
+                "timestamp": f"{this_hour() + timedelta(minutes=minute):%F %T}",
                 "location": {"longitude": str(lon), "latitude": "48.36", "indoor": indoor},
                 "sensor": {"id": number, "sensor_type": {"name": "SDS011"}},
                 "sensordatavalues": [{"value_type": "P1", "value": "12.5"}, {"value_type": "P2", "value": "7.0"}],

@@ -2,14 +2,16 @@
 
 import csv
 import io
+import time
 from datetime import timedelta
 
 import pytest
 
 from app.clock import rfc3339
 from app.ingest.feeds.settings import FeedSettings
+from app.store.refreshes import DELAY_MIN
 from tests import town
-from tests.ingest.services import HOUR, KEY, NOW, Reply, Services, ppm
+from tests.ingest.services import HOUR, KEY, Reply, Services, ppm, this_hour
 from tests.service import Service
 
 NO2_PER_PPM = 1912.5  # the EU's factor
@@ -27,6 +29,14 @@ def fed(servers, tmp_path_factory):
     addresses = {name: servers.url for name in FeedSettings.model_fields if name.endswith("_url")}
     with Service(tmp_path_factory.mktemp("fed"), feeds="on", openaq_key=KEY, feed_timeout_s=3, **addresses) as service:
         yield service
+
+
+@pytest.fixture(autouse=True)
+def steady_clock(fed):
+    """Waits out the turn of the hour and the scheduled refresh, either of which would change a test's answers."""
+    for start_s, end_s in ((-40, 1), (60 * DELAY_MIN - 40, 60 * DELAY_MIN + 25)):
+        if (into_s := (time.time() - start_s) % 3600) < end_s - start_s:
+            time.sleep(end_s - start_s - into_s)
 
 
 @pytest.fixture
@@ -59,7 +69,7 @@ def test_openaq_history_is_read_across_pages_and_windows_and_credited(fed, serve
     servers.strangers = 1000
     assert poll("openaq", history_days=45)["openaq"]["error"] is None
     values = stored(fed, region)
-    for start in (NOW - back * HOUR for back in range(1, 45 * 24 - 1)):
+    for start in (this_hour() - back * HOUR for back in range(1, 45 * 24 - 1)):
         assert values["openaq-2", rfc3339(start), "no2"] == pytest.approx(ppm(2, start) * NO2_PER_PPM, rel=1e-4)
     assert len(fed.api.get(f"{region}/stations").json()) == 3
     assert "Town Hall, via OpenAQ" in fed.api.get(region).json()["attribution"]
@@ -68,7 +78,7 @@ def test_openaq_history_is_read_across_pages_and_windows_and_credited(fed, serve
 
 def test_the_refresh_reads_an_overlap_takes_revisions_and_withdraws_what_is_flagged(fed, servers, region, poll):
     poll("openaq", history_days=5)
-    before, hour = stored(fed, region), NOW - 30 * HOUR
+    before, hour = stored(fed, region), this_hour() - 30 * HOUR
     servers.reset()
     servers.revised[1, hour], servers.flagged = 0.1, {(2, hour)}
     fed.done(fed.api.post(f"{region}/refreshes"))
@@ -77,7 +87,7 @@ def test_the_refresh_reads_an_overlap_takes_revisions_and_withdraws_what_is_flag
     assert before.items() - after.items() == {
         (key, before[key]) for key in [(f"openaq-{number}", rfc3339(hour), "no2") for number in (1, 2)]
     }
-    assert servers.requests("/v3/sensors")[0].query["datetime_from"] == rfc3339(NOW - 48 * HOUR)
+    assert servers.requests("/v3/sensors")[0].query["datetime_from"] == rfc3339(this_hour() - 48 * HOUR)
 
 
 @pytest.mark.parametrize(
@@ -128,7 +138,7 @@ def test_rubbish_for_one_station_costs_neither_the_others_nor_its_own_history(fe
     assert "1 of 3" in poll("openaq", history_days=5)["openaq"]["error"]
     assert {station for station, _, _ in stored(fed, region)} == {"openaq-1", "openaq-3"}
     poll("openaq", history_days=5)
-    assert ("openaq-2", rfc3339(NOW - 100 * HOUR), "no2") in stored(fed, region)
+    assert ("openaq-2", rfc3339(this_hour() - 100 * HOUR), "no2") in stored(fed, region)
 
 
 def test_sensor_community_gives_the_last_hour_of_outdoor_sensors_nearby_and_their_archive(fed, region, poll):
@@ -136,8 +146,8 @@ def test_sensor_community_gives_the_last_hour_of_outdoor_sensors_nearby_and_thei
     stations = fed.api.get(f"{region}/stations").json()
     assert [(s["station_id"], s["low_cost"]) for s in stations] == [(f"sensor-community-{n}", True) for n in (1, 2)]
     values = stored(fed, region)
-    assert values["sensor-community-1", rfc3339(NOW - HOUR), "pm10"] == 12.5
-    assert values["sensor-community-1", rfc3339((NOW - timedelta(days=2)).replace(hour=5)), "pm10"] == 27.5
+    assert values["sensor-community-1", rfc3339(this_hour() - HOUR), "pm10"] == 12.5
+    assert values["sensor-community-1", rfc3339((this_hour() - timedelta(days=2)).replace(hour=5)), "pm10"] == 27.5
     # The other one's last 60 minutes lie half in one hour and half in the next.
     assert {station for station, _, _ in values} == {"sensor-community-1"}
 
@@ -146,7 +156,7 @@ def test_weather_joins_the_archive_and_the_last_days_without_a_gap_or_a_forecast
     poll("open-meteo", history_days=20)
     query = "SELECT time, temperature_c, wind_speed_ms FROM weather JOIN regions r ON r.id = region_id WHERE name = %s"
     rows = sorted(fed.sql(query, name))[-480:]
-    assert rows == [(NOW - back * HOUR, (NOW.hour + 1 - back) % 24, 5) for back in range(479, -1, -1)]
+    assert rows == [(this_hour() - back * HOUR, (this_hour().hour + 1 - back) % 24, 5) for back in range(479, -1, -1)]
 
 
 def test_part_of_an_overpass_reply_is_not_stored_as_the_layer(fed, servers, region, poll):
