@@ -34,7 +34,7 @@ def frozen(*processes):
 def start_map(service, path, hour=40):
     """The 202 of a map that the worker for maps has begun."""
     accepted = service.api.get(f"{path}/fields/{time(hour)}.geojson", headers={"Prefer": "wait=0"})
-    running = "SELECT 1 FROM jobs WHERE id = %s AND status = 'running'"
+    running = "SELECT 1 FROM jobs WHERE id = %s AND attempts > 0"
     eventually(lambda: service.sql(running, accepted.json()["id"]), pause_s=0.002)
     return accepted
 
@@ -82,7 +82,7 @@ def test_a_reading_that_lands_in_mid_job_is_in_the_next_answer(victim, name):
 
 
 def test_a_job_that_always_kills_its_worker_fails_with_a_reason(victim, name):
-    path = town.create(victim.api, name)
+    path = town.create(victim.api, name, cell_size_m=20)  # slow enough to be caught at work
     accepted = start_map(victim, path)
     job_id = accepted.json()["id"]
     state = "SELECT 1 FROM jobs WHERE id = %s AND attempts = %s"
