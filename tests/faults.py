@@ -45,11 +45,12 @@ class Load:
         return time.monotonic() - started
 
     def lost_rows(self):
+        # Before the rows are read, since uploads may still be going on.
+        wanted = {town.START.timestamp() + 3600 * hour for hour in self.acknowledged}
         rows = self.service.sql(
             "SELECT time FROM readings JOIN regions ON regions.id = region_id WHERE name = %s", self.name
         )
         stored = [instant.timestamp() for (instant,) in rows]
-        wanted = {town.START.timestamp() + 3600 * hour for hour in self.acknowledged}
         return len(wanted) * len(town.readings([0])) - sum(instant in wanted for instant in stored)
 
     def _repeat(self, step):

@@ -104,7 +104,7 @@ def test_a_job_that_runs_out_of_memory_fails_with_a_reason(victim, name):
     [child] = victim.part("worker-maps").children()
     before = child.rlimit(psutil.RLIMIT_AS)
     victim.api.put(path, json=town.REGION | {"cell_size_m": 12})
-    child.rlimit(psutil.RLIMIT_AS, (child.memory_info().vms + 2**24, before[1]))
+    child.rlimit(psutil.RLIMIT_AS, (child.memory_info().vms + 2**26, before[1]))
     response = victim.api.get(f"{path}/fields/{time(40)}.tif")
     victim.api.delete(path)
     with suppress(psutil.NoSuchProcess):
