@@ -56,7 +56,7 @@ class Connection:
                 f"No answer from {self.url} ({error}). Start `airgrid serve`, or set AIRGRID_URL."
             ) from None
         if response.is_error or response.has_redirect_location:
-            raise Refused(_detail(response), response.status_code)
+            raise _refusal(response)
         return response
 
     def computed(self, path: str, description: str, method: str = "GET", **options: Any) -> httpx.Response:
@@ -127,9 +127,10 @@ def _host(url: str) -> str:
     raise BadInput(f"The server's address must look like {DEFAULT_URL}, and is {url!r}.")
 
 
-def _detail(response: httpx.Response) -> str:
+def _refusal(response: httpx.Response) -> Refused:
+    status = response.status_code
     if "problem+json" in response.headers.get("content-type", ""):
-        return str(response.json()["detail"])
+        return Refused(str(response.json()["detail"]), status, response.json())
     if response.has_redirect_location:
-        return f"The server has moved to {response.headers['location']}. Use that address."
-    return f"The server answered {response.status_code}."
+        return Refused(f"The server has moved to {response.headers['location']}. Use that address.", status)
+    return Refused(f"The server answered {status}.", status)

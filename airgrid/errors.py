@@ -1,5 +1,7 @@
 """What the client raises."""
 
+from typing import Any
+
 
 class AirgridError(Exception):
     """A fault whose message is meant for the user."""
@@ -18,11 +20,11 @@ class AirgridWarning(UserWarning):
 
 
 class Refused(AirgridError):
-    """The server answered with an error, whose HTTP status is `status`."""
+    """The server answered with an error, whose HTTP status is `status` and whose whole document is `problem`."""
 
-    def __init__(self, detail: str, status: int) -> None:
-        super().__init__(detail, status)
-        self.detail, self.status = detail, status
+    def __init__(self, detail: str, status: int, problem: dict[str, Any] | None = None) -> None:
+        super().__init__(detail, status, problem)
+        self.detail, self.status, self.problem = detail, status, problem or {}
 
     def __str__(self) -> str:
         return self.detail

@@ -9,7 +9,7 @@ import geopandas
 import pandas as pd
 
 from airgrid import receiving, sending
-from airgrid.errors import AirgridWarning, BadInput
+from airgrid.errors import AirgridWarning
 from airgrid.maps import Maps
 from airgrid.sending import Table, When, when
 
@@ -27,7 +27,7 @@ class Region(Maps):
         """Stores a frame or a file of stations, readings, weather, traffic or traces, and returns the report.
 
         Without `kind`, the columns tell. It takes the options of `airgrid import`, such as `timezone` and `column`.
-        Rejected rows are warned of, and are an error if no row could be used.
+        Rejected rows are warned of, and raise `Refused` if no row could be used.
         """
         named = {"filename": Path(data).name} if isinstance(data, str | os.PathLike) else {}
         with sending.table(data) as file:
@@ -36,8 +36,6 @@ class Region(Maps):
             )
         if report["rejected"]:
             first = "row {row}: {reason}".format(**report["reasons"][0])
-            if not any(report[count] for count in ("inserted", "updated", "unchanged", "withdrawn")):
-                raise BadInput(f"No row could be used. In {first}")
             warnings.warn(f"Rejected rows: {report['rejected']:,}. The first is {first}", AirgridWarning, stacklevel=2)
         return report
 

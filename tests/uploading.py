@@ -32,10 +32,10 @@ class Uploader:
     api: object
     path: str
 
-    def send(self, route, content, **params):
+    def send(self, route, content, *, answers=200, **params):
         body = {"json": content} if isinstance(content, list) else {"content": content}
         answer = self.api.post(f"{self.path}/{route}", params=params, **body)
-        assert answer.status_code == 200, answer.text
+        assert answer.status_code == answers, answer.text
         return answer.json()
 
     def values(self, station):

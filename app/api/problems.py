@@ -14,6 +14,7 @@ from starlette.requests import ClientDisconnect
 from app import errors
 from app.api import ows
 from app.api.computing import StillComputing
+from app.ingest.report import NothingUsable
 from app.store import database
 
 STATUSES: Mapping[type[errors.AirgridError], int] = {
@@ -42,16 +43,18 @@ Model = TypeVar("Model", bound=BaseModel)
 log = logging.getLogger(__name__)
 
 
-class Problem(BaseModel):
+class Problem(BaseModel, extra="allow"):
+    """For an upload of which no row could be used, it also has the members of the report."""
+
     type: str = "about:blank"
     title: str
     status: int
     detail: str = Field(description="What was wrong, where, and what to do.")
 
 
-def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
+def problem(status: int, detail: str, headers: Mapping[str, str] | None = None, **members: Any) -> Response:
     printable = detail[:DETAIL_CHARACTERS].encode(errors="replace").decode()
-    body = Problem(title=HTTPStatus(status).phrase, status=status, detail=printable).model_dump_json()
+    body = Problem(title=HTTPStatus(status).phrase, status=status, detail=printable, **members).model_dump_json()
     return Response(body, status, headers or HEADERS.get(status), "application/problem+json")
 
 
@@ -76,7 +79,7 @@ async def _answer(request: Request, error: Exception) -> Response:
     headers = error.headers if isinstance(error, HTTPException) else None
     if ows.is_wanted(request):
         return ows.report(error, status, detail[:DETAIL_CHARACTERS], headers or HEADERS.get(status))
-    return problem(status, detail, headers)
+    return problem(status, detail, headers, **error.report.model_dump() if isinstance(error, NothingUsable) else {})
 
 
 def _explained(error: BaseException) -> tuple[int, str]:

@@ -54,6 +54,8 @@ def import_paths(client: Client, region: str, paths: list[Path], choices: Choice
         except Refused as refusal:
             if refusal.status not in (413, 422):
                 raise
+            if "reasons" in refusal.problem:
+                _summarise(refusal.problem)
             faults.append(str(refusal) if path.name in str(refusal) else f"{path.name}: {refusal}")
         except BadInput as fault:
             faults.append(str(fault))
@@ -113,10 +115,11 @@ def _send_table(client: Client, region: str, path: Path, choices: Choices) -> No
     params = choices.options.model_dump(exclude_defaults=True) | {"filename": path.name}
     with _bundled(path, choices.tracks) as body:
         answer = _send(client, "POST", region_path(region, kind or "files"), body, params)
-    report = Report.model_validate(answer)
-    print(summary.text(report, stored=True), flush=True)
-    if report.rejected and not (report.inserted or report.updated or report.unchanged or report.withdrawn):
-        raise summary.refusal(report, path.name)
+    _summarise(answer)
+
+
+def _summarise(report: dict[str, Any]) -> None:
+    print(summary.text(Report.model_validate(report), stored=True), flush=True)
 
 
 def _send_layer(client: Client, region: str, path: Path, choices: Choices) -> None:

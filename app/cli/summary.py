@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from app.errors import BadInput
 from app.ingest.report import Report
 from app.time.clock import rfc3339
 
@@ -36,7 +35,7 @@ def lines(report: Report, stored: bool) -> Iterator[str]:
     counts |= {what: count for what, count in rarer.items() if count}
     yield "  Rows:     " + ", ".join(f"{count:,} {what}" for what, count in counts.items())
     for cause, count in report.causes.items():
-        first = next(reason for reason in report.reasons if reason.reason.startswith(cause))
+        first = report.first_reason(cause)
         yield f"  Rejected: {count:,}, first in row {first.row}. {first.reason}"
     if report.used_for:
         yield f"  Used for: {report.used_for}"
@@ -47,12 +46,6 @@ def lines(report: Report, stored: bool) -> Iterator[str]:
 def text(report: Report, stored: bool) -> str:
     """A file's words must not reach the terminal as control codes."""
     return "\n".join("".join(c if c.isprintable() else " " for c in line) for line in lines(report, stored))
-
-
-def refusal(report: Report, name: str) -> BadInput:
-    """For a file of which every row was rejected."""
-    first = report.reasons[0]
-    return BadInput(f"{name}: no row could be used. Row {first.row}: {first.reason}")
 
 
 def _some(items: list[str], separator: str) -> str:

@@ -25,6 +25,7 @@ from app.ingest.recognition import header as headers
 from app.ingest.recognition import planning
 from app.ingest.recognition.layout import parse_zone
 from app.ingest.recognition.plan import Plan
+from app.ingest.report import NothingUsable
 from app.ingest.rows import batches, times
 from app.ingest.rows.checks import Checks
 from app.ingest.rows.tidy import RowReader
@@ -192,14 +193,10 @@ def _read_table(intake: Intake, table: Table, plan: Plan, how: times.Convention)
 
 
 def _refuse_if_idle(intake: Intake) -> None:
-    report = intake.report
     if intake.track is not None and all(plan.kind is not Kind.TRACES for plan in intake.plans):
         raise BadInput("Nothing in it takes a track, since it holds no traces. Leave out --track.")
-    if not intake.spools and not report.rejected:
-        skipped = (
-            f"{report.skipped:,} values are missing or of other pollutants" if report.skipped else "it has no rows"
-        )
-        raise BadInput(" ".join([f"Nothing could be read from it: {skipped}.", *report.notes]))
+    if not intake.spools and not intake.report.rejected:
+        raise NothingUsable(intake.report, intake.options.filename)
 
 
 def _gathered(rows: pl.DataFrame) -> pl.DataFrame:

@@ -1,14 +1,17 @@
 """What an upload answers: what the file was taken to be, and what became of each row."""
 
 from datetime import datetime
+from itertools import islice
 
 import polars as pl
 from pydantic import BaseModel, Field
 
 from app import limits
+from app.errors import BadInput
 from app.time.clock import HOUR
 
 REASONS_PER_CAUSE = 100
+SHOWN_CAUSES = 5
 SHOWN_CHARS = 60
 SHOWN_MATCHES = 20
 
@@ -117,6 +120,9 @@ class Report(BaseModel):
             first, last = rows.select(first=time.min(), last=last_hour.max()).row(0)
             self.start, self.end = min(self.start or first, first), max(self.end or last, last)
 
+    def first_reason(self, cause: str) -> Reason:
+        return next(reason for reason in self.reasons if reason.reason.startswith(cause))
+
     def finished(self) -> "Report":
         if self.matches:
             self.matches.sort(key=lambda match: match.name)
@@ -124,3 +130,18 @@ class Report(BaseModel):
             self.note(f"Matched {'; '.join(shown + ['…'] * (len(self.matches) > SHOWN_MATCHES))}.")
         self.reasons.sort(key=lambda reason: (reason.file or "", reason.row))
         return self
+
+
+class NothingUsable(BadInput):
+    """No row of a file could be used. Its report says why."""
+
+    def __init__(self, report: Report, filename: str) -> None:
+        why = [f"{report.rejected:,} rejected."] if report.rejected else []
+        for cause in islice(report.causes, SHOWN_CAUSES):
+            first = report.first_reason(cause)
+            why.append(f"Row {first.row}: {first.reason}.")
+        if not why:
+            skipped = f"{report.skipped:,} values are missing or not ours." if report.skipped else "It has none."
+            why = [skipped, *report.notes]
+        super().__init__(" ".join([f"{filename}: No row could be used.".removeprefix(": "), *why]))
+        self.report = report

@@ -8,7 +8,7 @@ from app.errors import BadInput
 from app.ingest import reader, uses
 from app.ingest.kinds import Kind
 from app.ingest.options import Options
-from app.ingest.report import Report
+from app.ingest.report import NothingUsable, Report
 from app.ingest.rows import hourly, periods
 from app.ingest.storing import citywide, matching, means, outlooks, readings, samples, stations
 from app.ingest.storing.readings import KEY
@@ -28,8 +28,12 @@ def store(region: Region, path: Path, options: Options, kind: Kind | None = None
         revisions.lock(db, region.id)
         if regions.get(db, region.id).clock.minute != region.clock.minute:
             raise BadInput("The region's time zone was changed meanwhile. Send the file again.")
-        _write(Target(db, region, intake, polled))
-    return intake.report.finished()
+        _write(target := Target(db, region, intake, polled))
+    report = intake.report.finished()
+    # Only now, so that a flag holds even where its value has yet to come.
+    if not (polled or target.has_result):
+        raise NothingUsable(report, options.filename)
+    return report
 
 
 def _write(target: Target) -> None:

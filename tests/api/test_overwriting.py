@@ -47,7 +47,7 @@ def test_a_match_by_another_name_needs_the_position_to_agree_and_is_reported(to,
 def test_a_bare_number_is_a_feeds_station_only_at_its_position(to):
     to.send("stations", [WEST | {"station_id": "openaq-1", "alias": "1"}])
     to.send("stations", [ELSEWHERE | {"station_id": "sensor-community-1"}])
-    assert counts(to.send("readings", [no2("1", 0, 99)])) == (0, 0, 0, 1)
+    assert counts(to.send("readings", [no2("1", 0, 99)], answers=422)) == (0, 0, 0, 1)
     to.send("readings", [WEST | no2("1", 0, 10)])
     to.send("readings", [ELSEWHERE | no2("1", 0, 20)])
     to.send("readings", [no2("1", 0, 30, lon=10.89, lat=48.36)])
@@ -107,9 +107,10 @@ def test_a_new_position_counts_from_the_newest_reading_until_it_is_dated_or_call
     to.send("stations", [WEST], moved="2024-01-08")
     dated = [(10.915, town.time(-1)), (10.868, None)]
     assert to.places("west") == dated
-    assert counts(to.send("stations", [ELSEWHERE])) == (0, 0, 0, 1)  # an old list
+    assert counts(to.send("stations", [ELSEWHERE], answers=422)) == (0, 0, 0, 1)  # an old list
     assert counts(to.send("stations", [WEST], correct_position=True)) == (0, 0, 1, 0)
-    assert counts(to.send("stations", [ELSEWHERE | {"moved": when} for when in ("soon", "2199-01-01")]))[3] == 2
+    undated = [ELSEWHERE | {"moved": when} for when in ("soon", "2199-01-01")]
+    assert counts(to.send("stations", undated, answers=422))[3] == 2
     assert to.places("west") == dated
 
 

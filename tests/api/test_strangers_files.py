@@ -30,6 +30,30 @@ def test_other_towns_columns_are_skipped_but_a_file_of_nothing_else_is_refused(t
     assert refused.status_code == 422 and "None of its stations" in refused.json()["detail"]
 
 
+@pytest.mark.parametrize(
+    ("route", "text", "cause"),
+    [
+        ("readings", f"site,time,no2\nnowhere,{HOUR},1\n", "The station is unknown"),
+        ("readings", f"site,time,no2,valid\nwest,{HOUR},1,N\n", "flags it as invalid"),
+        ("stations", "site,lon,lat\nA,200,48\n", "The lon is not"),
+        ("weather", f"time,temp (C)\n{HOUR},400\n", "is outside"),
+        ("traffic", f"time,vehicles_per_hour\n{HOUR},many\n", "is not a number"),
+        ("files", f"device,time,lon,lat,pm25\nbus,{HOUR},,,1\n", "It has no position"),
+    ],
+)
+def test_an_upload_of_which_no_row_is_used_is_an_error_with_the_reasons(to, route, text, cause):
+    answer = to.api.post(f"{to.path}/{route}", content=text)
+    problem = answer.json()
+    assert answer.status_code == 422 and "Row 2" in problem["detail"] and cause in problem["detail"]
+    assert counts(problem) == (0, 0, 0, 1) and cause in problem["reasons"][0]["reason"]
+
+
+@pytest.mark.parametrize("when", [f"{HOUR},", f"{HOUR},{town.time(48)}", f"{town.time(0.1)},{town.time(0.2)}"])
+def test_a_value_and_the_flag_that_withdraws_it_can_each_be_sent_twice(to, when):
+    for valid, expected in (("Y", (1, 0, 0, 0)), ("Y", (0, 0, 1, 0)), ("N", (0, 0, 0, 1)), ("N", (0, 0, 0, 1))):
+        assert counts(to.send("readings", f"site,time,end,no2,valid\nwest,{when},20,{valid}\n")) == expected
+
+
 def test_one_pass_gives_readings_and_the_weather_of_the_regions_own_stations(to, service, name):
     text = f"site,lon,lat,time,no2,temp (C)\nwest,,,{HOUR},20,4\nfar,11.7,48.9,{HOUR},30,-10\nnone,,,{HOUR},30,40\n"
     assert "weather was left out" in " ".join(to.send("readings", text)["notes"]) and not weather(service, name)

@@ -109,8 +109,9 @@ def test_frames_are_stored_as_they_are(client, name):
 
     with pytest.warns(airgrid.AirgridWarning, match="Rejected rows: 1. The first is row 2"):
         region.upload(sent[:2].assign(station_id=["007", "unknown"]))
-    with pytest.raises(airgrid.BadInput, match="No row could be used"):
+    with pytest.raises(airgrid.Refused, match="No row could be used") as refusal:
         region.upload(sent[:2].assign(station_id="unknown"))
+    assert [reason["row"] for reason in refusal.value.problem["reasons"]] == [1, 2]
     region.delete()
     with pytest.raises(airgrid.Refused) as refusal:
         region.info()

@@ -147,6 +147,7 @@ def convert(
     from app.formats import sheet
     from app.ingest import export, reader
     from app.ingest.kinds import Kind
+    from app.ingest.report import NothingUsable
 
     options = _options(context, file.name)
     with reader.read([file, *(track or [])], options, Kind(kind) if kind else None, options.minute) as intake:
@@ -158,8 +159,8 @@ def convert(
     sys.stdout.flush()
     report = intake.report.finished()
     print(summary.text(report, stored=False), file=sys.stderr)
-    if report.rejected and not printed:
-        raise summary.refusal(report, file.name)
+    if not printed:
+        raise NothingUsable(report, file.name)
 
 
 def _options(context: typer.Context, filename: str = "") -> "Options":

@@ -28,7 +28,9 @@ def put(target: Target, rows: pl.DataFrame) -> None:
     written = bulk.upsert(db, region, tables.means, valid.with_columns(withdrawn=None), nulls_erase=True)
     target.count(given, written)
     last_values = stored.select(*KEY, withdrawn=pl.coalesce("value", "withdrawn"))
-    bulk.upsert(db, region, tables.means, flagged.join(last_values, KEY, "left"), nulls_erase=True)
+    flagged = flagged.join(last_values, KEY, "left")
+    bulk.upsert(db, region, tables.means, flagged, nulls_erase=True)
+    target.withdraws |= flagged["withdrawn"].count() > 0
     withdrawn = stored.filter(_HAS_VALUE).join(flagged, KEY, "semi").height
     report.withdrawn += withdrawn
     if written.inserted or written.updated or withdrawn:

@@ -41,6 +41,7 @@ def put(target: Target, rows: pl.DataFrame) -> Written:
     bulk.delete(db, region, uploads.flagged_readings, flags.join(valid, KEY, "semi"))
     withdrawn = remove(target, flagged).select(*KEY, "value")
     bulk.upsert(db, region, uploads.flagged_readings, flagged.drop("value").join(withdrawn, KEY, "left"))
+    target.withdraws |= bool(withdrawn.height or flags.join(flagged, KEY, "semi")["value"].count())
     target.touched[Kind.READINGS].update(written.hours)
     return written
 

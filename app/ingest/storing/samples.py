@@ -21,6 +21,7 @@ def put(target: Target, rows: pl.DataFrame) -> None:
     stored = _around(target, rows, HOUR)
     rows = rows.join(stored.select(*KEY, withdrawn=pl.coalesce("value", "withdrawn")), KEY, "left")
     rows = rows.with_columns(pl.when(~_HAS_VALUE).then("withdrawn").alias("withdrawn")).select(_COLUMNS)
+    target.withdraws |= rows["withdrawn"].count() > 0
     new = readings.admitted(target, rows, stored)
     report.unchanged += rows["value"].count() - new["value"].count()
     known = _merged(new, stored)

@@ -25,12 +25,18 @@ class Target:
     reporting: set[str] = field(default_factory=set)  # the file's names for the region's own stations
     strangers: set[str] = field(default_factory=set)  # the columns of stations that the region does not have
     has_hours: bool = False
+    withdraws: bool = False  # its flags have withdrawn a value, now or when it was sent before
     devices: set[str] = field(default_factory=set)
     pollutants: set[str] = field(default_factory=set)
 
     @property
     def report(self) -> Report:
         return self.intake.report
+
+    @property
+    def has_result(self) -> bool:
+        report = self.report
+        return any((report.inserted, report.updated, report.unchanged, report.outranked, self.withdraws))
 
     def count(self, rows: int, written: Written) -> None:
         self.report.inserted += written.inserted
