@@ -14,10 +14,10 @@ from sqlalchemy.dialects.postgresql import insert
 
 from app.errors import NotFound
 from app.recipes import kinds
-from app.store import revisions, tables, versions
+from app.store import jobs, revisions, tables, versions
 from app.store.database import Db
 from app.store.regions import Region
-from app.store.tables import Name, jobs, metadata, models, runs, touches, traces
+from app.store.tables import Name, metadata, models, runs, touches, traces
 from app.time.clock import HOUR
 
 # Every change of a fix touches the first of these sources, and that of a public one the second too.
@@ -201,22 +201,9 @@ def reconsider(db: Db, region_id: int) -> None:
         _retract(db, region_id)
 
 
-def recall_jobs(db: Db, region_id: int, parameter: str) -> None:
-    """Of the jobs with this parameter, the open ones start again on what is stored now, and the ended ones go.
-
-    The open jobs of fields start again too. Call it before dealing with runs: a job that is just ending has then either
-    stored its run, or never will.
-    """
-    theirs = (jobs.c.region_id == region_id) & jobs.c.params.has_key(parameter)
-    of_fields = (jobs.c.region_id == region_id) & jobs.c.kind.in_(kinds.of_fields())
-    again = {"status": "queued", "lease": None, "attempts": 0, "progress": 0}
-    db.execute(sa.update(jobs).where(theirs | of_fields, jobs.c.ended_at.is_(None)).values(again))
-    db.execute(sa.delete(jobs).where(theirs, jobs.c.ended_at.is_not(None)))
-
-
 def _retract(db: Db, region_id: int) -> None:
     """What was made for the public is kept, but no longer answers its recipe, and opens only with write rights."""
-    recall_jobs(db, region_id, "public")
+    jobs.restart(db, region_id, kinds.of_fields(), recalled="public")
     published = sa.update(runs).where(runs.c.region_id == region_id, runs.c.sources.any(PUBLIC_TRACES))
     private = sa.func.array_replace(runs.c.sources, PUBLIC_TRACES, ALL_TRACES)
     db.execute(published.values(sources=private, key=sa.cast(runs.c.id, sa.Text)))

@@ -5,7 +5,8 @@ from datetime import timedelta
 
 import sqlalchemy as sa
 
-from app.store import bins, corridor_models, corridors, devices, fixes, revisions
+from app.recipes import kinds
+from app.store import bins, corridor_models, corridors, devices, fixes, jobs, revisions
 from app.store.database import Db
 from app.store.devices import ALL_PASSES, PUBLIC_PASSES, REACH, Audience, model_devices
 from app.store.fixes import Device
@@ -21,7 +22,7 @@ def forget(db: Db, region_id: int, device_id: str) -> DeletedDevice:
     """A model's weights cannot unlearn a device, so the model goes."""
     revisions.lock(db, region_id)
     device = fixes.delete_device(db, region_id, device_id)
-    devices.recall_jobs(db, region_id, "corridor")
+    jobs.restart(db, region_id, kinds.of_fields(), recalled="corridor")
     span = (device.first, device.last + timedelta.resolution)
     reach = (span[0] - REACH, span[1] + REACH)
     for audience in (Audience(region_id, public) for public in sorted({False, device.public})):

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
 from app import errors, limits
-from app.recipes.kinds import ON_THE_GRID, TileRecipe
+from app.recipes.kinds import TileRecipe
 from app.recipes.recipe import Queue, Recipe
 from app.store.database import Db, Query
 from app.store.tables import jobs, regions
@@ -160,10 +160,16 @@ def abandon(db: Db, region_id: int, what: str, **params: Any) -> None:
     _stop(db, sa.and_(jobs.c.region_id == region_id, *same), errors.NotFound(f"{what} meanwhile."))
 
 
-def restart_maps(db: Db, region_id: int) -> None:
-    """For a new grid. Work on the old one would be thrown away, and keep those waiting who ask for the new."""
-    on_old_grid = (jobs.c.region_id == region_id) & _AT_WORK & jobs.c.kind.in_(ON_THE_GRID)
-    db.execute(sa.update(jobs).where(on_old_grid).values(status="queued", lease=None, attempts=0, progress=0))
+def restart(db: Db, region_id: int, kinds: Collection[str], recalled: str | None = None) -> None:
+    """The open jobs of these kinds start again, on what is stored now.
+
+    So do those with the parameter that is `recalled`, and of those the ended ones go. Call it before dealing with runs:
+    a job that is just ending has then either stored its run, or never will.
+    """
+    own, is_recalled = jobs.c.region_id == region_id, jobs.c.params.has_key(recalled) if recalled else sa.false()
+    again = sa.update(jobs).values(status="queued", lease=None, attempts=0, progress=0)
+    db.execute(again.where(own, _OPEN, jobs.c.kind.in_(kinds) | is_recalled))
+    db.execute(sa.delete(jobs).where(own, ~_OPEN, is_recalled))
 
 
 @cache

@@ -15,6 +15,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from app.errors import Conflict, NotFound
 from app.geo.grid import Grid
+from app.recipes import kinds
 from app.store import jobs, revisions
 from app.store.database import Db
 from app.store.tables import citywide_samples, former_grids, means, readings, regions, traces, traffic, weather
@@ -77,7 +78,7 @@ def put(db: Db, definition: RegionDefinition) -> tuple[Region, bool]:
             values["grid_revision"] = revision
             former = {name: getattr(old, name) for name in (*_GRID, "minute")}
             db.execute(sa.insert(former_grids).values(region_id=old.id, replaced_revision=revision, **former))
-            jobs.restart_maps(db, old.id)
+            jobs.restart(db, old.id, kinds.ON_THE_GRID)
         db.execute(sa.update(regions).where(regions.c.id == old.id).values(boundary=boundary, **values))
     return get(db, old.id), False
 

@@ -1,15 +1,17 @@
 """Training, versions and evaluation, on the simulated city, whose true air is known on every cell."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import shapely
 
+import airgrid
 from app.simulation import air, city, folder
 from app.time.clock import EPOCH, HOUR, rfc3339
 from tests import town as made_up
-from tests.service import eventually
+from tests.service import ADMIN_KEY, eventually
 from tests.town import layer
 
 HOURS = range(480_000, 480_000 + 35 * 24)
@@ -92,7 +94,10 @@ def test_evaluation_writes_every_protocol_as_json_and_a_report_in_which_names_st
     api.post(f"{path}/stations", json=[{"station_id": "<script>", "lon": 10.9, "lat": 48.36}])
     twin = [row | {"station_id": "<script>"} for row in made_up.readings(range(14 * 24)) if row["station_id"] == "east"]
     api.post(f"{path}/readings", json=twin)
-    printed = service.run("evaluate", name, "--effort", "0.1", "-o", tmp_path / "report").stdout
+    with ThreadPoolExecutor() as beside, airgrid.Client(service.url, ADMIN_KEY) as client:
+        scores = beside.submit(client.region(name).evaluate, effort=0.1)  # The two share one job.
+        printed = service.run("evaluate", name, "--effort", "0.1", "-o", tmp_path / "report").stdout
+        assert scores.result()["results"] == json.loads((tmp_path / "report.json").read_text())["results"]
     assert "where no station stands" in printed
 
     results = json.loads((tmp_path / "report.json").read_text())["results"]

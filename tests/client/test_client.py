@@ -15,6 +15,7 @@ import shapely
 import xarray as xr
 
 import airgrid
+from tests import buses
 from tests import town as made_up
 from tests.service import ADMIN_KEY
 from tests.town import layer, time
@@ -89,6 +90,15 @@ def test_forecasts_warnings_and_sites(region):
     assert (warned["probability"] >= 0.5).all() and len(warned) and warned.intersects(OUTLINE).all() and calm.empty
     sites = region.siting("no2", count=2)
     assert len(sites) == 2 and sites.within(OUTLINE.buffer(0.005)).all()
+
+
+def test_a_corridors_forecast_is_a_frame_of_its_nodes(client, api, name):
+    _, corridor = buses.create(api, name, range(30))
+    found = client.region(name).corridor_forecast(corridor.rpartition("/")[2], time(29), lead=2, threshold=20)
+    answer = api.get(f"{corridor}/forecasts/{time(29)}.geojson?lead=2&threshold=20")
+    np.testing.assert_allclose(found["pm25_exceedance"], layer(answer, "pm25_exceedance"))
+    assert len(found) == 10 and found["pm25_p50"].idxmax() == buses.HOT_NODE and found.attrs["issued"] == time(29)
+    assert (found["valid_start"] == time(30)).all()
 
 
 def test_frames_are_stored_as_they_are(client, name):
