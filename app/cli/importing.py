@@ -14,9 +14,10 @@ from airgrid.connection import region_path
 from app.cli import city_files, summary
 from app.cli.city_files import CityFiles
 from app.errors import BadInput
-from app.ingest import reader, usage
+from app.ingest import reader
 from app.ingest.kinds import Kind
 from app.ingest.options import Options
+from app.ingest.recognition import usage
 from app.ingest.report import Report
 from app.ingest.values.words import fold
 
@@ -71,10 +72,13 @@ def _idle_options(files: CityFiles, choices: Choices) -> dict[Path, set[str]]:
     if not claims or (len(files.tables) == 1 and not files.layers):
         return {path: set() for path in files.tables}
     previews = {path: reader.peek(path, options, _kind(path, choices)) for path in files.tables}
-    used = {path: {*claims} if preview.used is None else preview.used for path, preview in previews.items()}
-    columns = "; ".join(plan.header.listed for preview in previews.values() for plan in preview.plans)[:600]
-    usage.refuse_unused(options, set().union(*used.values(), LAYER_OPTIONS * bool(files.layers)), columns)
-    return {path: claims - own for path, own in used.items()}
+    if all(preview.is_whole for preview in previews.values()):
+        plans = [plan for preview in previews.values() for plan in preview.plans]
+        usage.refuse_unused(options, plans, LAYER_OPTIONS * bool(files.layers))
+    return {
+        path: {*claims}.difference(*map(usage.of, preview.plans)) if preview.is_whole else set()
+        for path, preview in previews.items()
+    }
 
 
 def _kind(path: Path, choices: Choices) -> Kind | None:

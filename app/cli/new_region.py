@@ -88,7 +88,7 @@ def _extent(files: CityFiles, options: Options, tracks: list[Path]) -> Extent:
         named = options.model_copy(update={"filename": path.name})
         try:
             with reader.read([path, *tracks], named, kind_by_name(path), zone="UTC", strict=False) as intake:
-                extent.home = extent.home or intake.home
+                extent.home = extent.home or next(filter(None, (plan.header.home for plan in intake.plans)), None)
                 for kind in (Kind.STATIONS, Kind.READINGS, Kind.TRACES):
                     for rows in intake.parts(kind):
                         _widen(extent, rows, kind)

@@ -13,7 +13,7 @@ from app.ingest.options import Options
 from app.ingest.recognition.plan import Plan
 from app.ingest.report import Report
 from app.ingest.rows import hourly
-from app.ingest.rows.spool import Spool
+from app.ingest.spool import Spool
 
 # Two series under one name contradict half of the rows. Corrections are fewer.
 MOST_CONTRADICTED, FEWEST_CONTRADICTED = 1 / 3, 3
@@ -29,17 +29,14 @@ class Intake:
     report: Report = field(default_factory=Report)
     plans: list[Plan] = field(default_factory=list)  # one for each of the report's tables
     spools: dict[Kind, Spool] = field(default_factory=dict)
-    home: str | None = None  # the time zone of the place, if the file tells
-    track: pl.DataFrame | None = None
 
     @property
     def credits(self) -> list[str]:
         return list(dict.fromkeys(plan.layout.credit for plan in self.plans if plan.layout.credit))
 
     def add(self, kind: Kind, rows: pl.DataFrame) -> None:
-        if rows.height:
-            timed = rows if kind is Kind.STATIONS else hourly.with_hour(rows, self.minute)
-            self.spools.setdefault(kind, Spool(self.scratch)).add(timed)
+        timed = rows if kind is Kind.STATIONS else hourly.with_hour(rows, self.minute)
+        self.spools.setdefault(kind, Spool(self.scratch)).add(timed)
 
     def parts(self, kind: Kind) -> Iterator[pl.DataFrame]:
         if kind in self.spools:

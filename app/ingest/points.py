@@ -7,9 +7,8 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 from app.errors import BadInput, TooLarge
-from app.ingest.files.tables import Table, Unpacker, Unrecognised
+from app.ingest.files.tables import Unpacker, Unrecognised, naming
 from app.ingest.options import Options
-from app.ingest.reader import naming
 from app.ingest.recognition import header as headers
 from app.ingest.recognition.header import Header
 from app.ingest.rows.checks import NAME_CHARS
@@ -33,14 +32,14 @@ def read(path: Path, options: Options, most_rows: int, most_bytes: int) -> pl.Da
     return pl.concat(pieces)
 
 
-def _only_list(unpacker: Unpacker, options: Options) -> tuple[Table, Header, dict[str, int]]:
+def _only_list(unpacker: Unpacker, options: Options) -> tuple[Header, dict[str, int]]:
     """A workbook or an archive may hold other things beside it."""
     found, faults = [], []
     for name, path in unpacker.files:
         for table in unpacker.tables(path, name):
             try:
                 header = headers.find(table, options)
-                found.append((table, header, _columns(header)))
+                found.append((header, _columns(header)))
             except Unrecognised:
                 faults.append(", ".join(next(row for row in table.head if any(row)))[:120])
     if len(found) > 1:
@@ -62,14 +61,12 @@ def _columns(header: Header) -> dict[str, int]:
     return columns | {"id": next((known[role] for role in _ID_ROLES if role in known), others[0])}
 
 
-def _pieces(table: Table, header: Header, columns: dict[str, int]) -> Iterator[pl.DataFrame]:
+def _pieces(header: Header, columns: dict[str, int]) -> Iterator[pl.DataFrame]:
     entries = {"site_type": pl.lit(None, pl.String)} | {role: pl.col(str(index)) for role, index in columns.items()}
-    named = max(index for index, name in enumerate(header.names) if name) + 1
-    beyond = pl.col(str(named)).str.strip_chars() if table.separator else pl.lit("")
     filled = pl.concat_str("id", "lon", "lat", ignore_nulls=True).str.contains(r"[\p{L}\p{N}]")
-    for piece in table.pieces():
-        rows = piece.filter(pl.col("row") >= header.first_row).select("row", beyond=beyond, **entries).collect()
-        rows = rows if table.unnumbered else rows.filter(filled)
+    for piece in header.body():
+        rows = piece.select("row", beyond=header.beyond(columns.values()), **entries).collect()
+        rows = rows if header.table.unnumbered else rows.filter(filled)
         ids = rows["id"].cast(pl.String).str.strip_chars()
         _refuse(rows, rows["beyond"] != "", "beyond", "has more fields than the header; put such a field in quotes")
         _refuse(rows, ids.str.len_chars() > NAME_CHARS, "id", f"has an id of over {NAME_CHARS} characters")

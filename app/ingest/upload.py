@@ -5,12 +5,12 @@ from pathlib import Path
 import polars as pl
 
 from app.errors import BadInput
-from app.ingest import reader, uses
+from app.ingest import reader
 from app.ingest.kinds import Kind
 from app.ingest.options import Options
 from app.ingest.report import NothingUsable, Report
 from app.ingest.rows import hourly, periods
-from app.ingest.storing import citywide, matching, means, outlooks, readings, samples, stations
+from app.ingest.storing import citywide, matching, means, outlooks, purpose, readings, samples, stations
 from app.ingest.storing.readings import KEY
 from app.ingest.storing.target import Target, spans
 from app.store import bulk, counters, database, devices, regions, revisions, tables
@@ -56,7 +56,7 @@ def _write(target: Target) -> None:
     revisions.touch_when_begun(db, region.id, target.touched[Kind.READINGS])
     devices.touch_passes(db, Audience(region.id, public=False), target.touched[Kind.TRACES])
     means.note_methods(target)
-    target.report.used_for = uses.of(target)
+    target.report.used_for = purpose.of(target)
     for credit in intake.credits if target.report.inserted or target.report.updated else []:
         regions.credit(db, region.id, credit)
 

@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 
 from app import limits
 from app.errors import AirgridError, BadInput, TooLarge
+from app.ingest import spool
 from app.ingest.files import tables
-from app.ingest.rows import spool
 from tests.ingest.reading import convert, readings, utc
 
 CLEAN = "station_id,time,pollutant,value\nKönig,2024-01-13T08:00:00Z,no2,12.5\nKönig,2024-01-13T08:00:00Z,pm25,1234\n"

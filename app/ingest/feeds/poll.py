@@ -18,7 +18,7 @@ from app.ingest.feeds.extent import Extent
 from app.ingest.feeds.web import FeedFault, Web
 from app.ingest.kinds import Kind
 from app.ingest.options import Options
-from app.ingest.rows.tidy import FLAGGED
+from app.ingest.rows.flags import FLAGGED
 from app.ingest.storing.places import EARTH
 from app.store import database, feeds, regions, stations
 from app.store.feeds import Feed

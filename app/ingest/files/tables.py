@@ -7,6 +7,7 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import partial
@@ -18,8 +19,8 @@ from uuid import uuid4
 import polars as pl
 
 from app import limits
-from app.errors import BadInput, TooLarge
-from app.ingest.files import json_table, kml, track, workbook
+from app.errors import AirgridError, BadInput, TooLarge
+from app.ingest.files import json_table, kml, workbook
 from app.ingest.files.text import Text, encoding_of
 
 WORKBOOK, JSON = "a workbook", "JSON"
@@ -40,6 +41,18 @@ class Unrecognised(BadInput):
     """Not a table that we know. In an archive or a folder, such a file is passed over."""
 
 
+@contextmanager
+def naming(name: str) -> Iterator[None]:
+    """Puts a file's name before a message, once, and explains what the parsers raise."""
+    prefix = f"{name}: " if name else ""
+    try:
+        yield
+    except AirgridError as error:
+        raise error if str(error).startswith(name) else type(error)(f"{prefix}{error}") from None
+    except (*DAMAGED, pl.exceptions.ComputeError, pl.exceptions.PanicException) as error:
+        raise BadInput(f"{prefix}It is damaged or cut short ({str(error).splitlines()[0][:200]}).") from None
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     name: str
@@ -56,6 +69,11 @@ class Table:
     def part(self) -> str:
         """What it is called within its file or archive."""
         return self.name.removesuffix("]").rpartition(" [")[2] if self.name.endswith("]") else self.name
+
+    @property
+    def names(self) -> str:
+        """Of its file and its sheet, which may tell its pollutant or its year."""
+        return f"{self.name} {self.title}"
 
     def is_called(self, pattern: str) -> bool:
         file = self.name.removesuffix(f" [{self.part}]")
@@ -137,10 +155,6 @@ class Unpacker:
         width = len(head[0]) + 1
         pieces = partial(text.pieces, separator, width, _piece_rows(width))
         yield Table(name, f"CSV separated by {separator!r}, {encoding}", head, pieces, separator=separator)
-
-
-def is_track(path: Path) -> bool:
-    return track.MARK in _start(path)
 
 
 def is_packed(path: Path) -> bool:

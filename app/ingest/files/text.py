@@ -5,10 +5,13 @@ import csv
 import io
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 from math import inf
 from pathlib import Path
+from typing import IO
 
 import charset_normalizer
 import polars as pl
@@ -19,7 +22,6 @@ ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 SEPARATORS = "\t;|,"
 SAMPLE_BYTES = 8 * 2**20
 LINE_CHARS = 2**20
-BLOCK_CHARS = 2**16
 PIECE_CHARS = 4 * 2**20
 
 
@@ -40,34 +42,22 @@ class Text:
     encoding: str
 
     def read(self, chars: int) -> str:
-        return next(self._chunks(chars), "")
+        with self._opened() as file:
+            return file.read(chars)
 
-    def lines(self) -> Iterator[str]:
-        return chain.from_iterable(self._blocks_of_lines())
-
-    def _blocks_of_lines(self) -> Iterator[list[str]]:
-        """A step of Python for each line would slow every upload."""
-        rest = ""
-        for chunk in self._chunks(BLOCK_CHARS):
-            lines = io.StringIO(rest + chunk).readlines()
-            if len(lines[0]) >= LINE_CHARS:
-                raise TooLarge(f"A line is longer than {LINE_CHARS:,} characters.")
-            rest = "" if chunk.endswith("\n") else lines.pop()
-            yield lines
-        yield [rest] if rest else []
-
-    def _chunks(self, chars: int) -> Iterator[str]:
+    @contextmanager
+    def _opened(self) -> Iterator[IO[str]]:
         try:
             codec = "utf-8-sig" if codecs.lookup(self.encoding).name == "utf-8" else self.encoding
             with self.path.open(encoding=codec) as file:
-                while chunk := file.read(chars):
-                    yield chunk
+                yield file
         except (ValueError, LookupError) as error:
             raise BadInput(f"It cannot be read as {self.encoding} text ({error}). Give --encoding.") from None
 
     def head(self, count: int) -> tuple[str, list[list[str]]]:
         """The separator under which most rows have the same number of fields, and the first rows."""
-        lines = list(islice(self.lines(), count))
+        with self._opened() as file:
+            lines = _lines(file, count)
         heads = {mark: list(csv.reader(lines, delimiter=mark, skipinitialspace=True)) for mark in SEPARATORS}
 
         def even_rows(mark: str) -> int:
@@ -78,26 +68,31 @@ class Text:
 
     def pieces(self, separator: str, width: int, rows: int) -> Iterator[pl.LazyFrame]:
         """Up to so many rows at a time. polars' own streaming reads ahead, by hundreds of megabytes."""
-        lines, done = self.lines(), 0
         # polars takes the number of columns from the first row.
-        names = separator.join(map(str, range(width))) + "\n"
-        while piece := _next_lines(lines, rows):
-            text = "".join(piece)
-            if '"' in text:
-                text = _requoted(chain(piece, lines), len(piece), separator, done)
-            source = (names + text).encode()
-            entries = pl.scan_csv(source, separator=separator, infer_schema=False, truncate_ragged_lines=True)
-            yield entries.with_row_index("row", done + 1)
-            done += len(piece)
+        names, done = separator.join(map(str, range(width))) + "\n", 0
+        with self._opened() as file:
+            while piece := _lines(file, rows, PIECE_CHARS):
+                text = "".join(piece)
+                if '"' in text:
+                    more = chain.from_iterable(iter(partial(_lines, file, 1), []))
+                    text = _requoted(chain(piece, more), len(piece), separator, done)
+                source = (names + text).encode()
+                entries = pl.scan_csv(source, separator=separator, infer_schema=False, truncate_ragged_lines=True)
+                yield entries.with_row_index("row", done + 1)
+                done += len(piece)
 
 
-def _next_lines(lines: Iterator[str], most: int) -> list[str]:
-    piece: list[str] = []
-    chars = 0
-    while len(piece) < most and chars < PIECE_CHARS and (more := list(islice(lines, 64))):
-        piece += more
-        chars += sum(map(len, more))
-    return piece
+def _lines(file: IO[str], most: int, most_chars: float = inf) -> list[str]:
+    """The next ones, with no step of Python for each: that would slow every upload."""
+    lines: list[str] = []
+    chars, rest = 0, islice(iter(partial(file.readline, LINE_CHARS), ""), most)
+    while chars < most_chars and (more := list(islice(rest, 64))):
+        lengths = list(map(len, more))
+        if max(lengths) == LINE_CHARS:
+            raise TooLarge(f"A line is longer than {LINE_CHARS:,} characters.")
+        lines += more
+        chars += sum(lengths)
+    return lines
 
 
 def _requoted(lines: Iterator[str], count: int, separator: str, done: int) -> str:

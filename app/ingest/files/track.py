@@ -8,9 +8,13 @@ import polars as pl
 from app.errors import BadInput
 from app.ingest.kinds import INSTANT
 
-MARK = b"<gpx"
 # A receiver that saves space logs a point only every so often. Over a longer gap the way taken is unknown.
 LONGEST_GAP_S = 30
+
+
+def is_track(path: Path) -> bool:
+    with path.open("rb") as file:
+        return b"<gpx" in file.read(2048)
 
 
 def read(path: Path) -> pl.DataFrame:

@@ -1,9 +1,13 @@
 """Finding a table's header and its layout."""
 
 import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, product
+
+import polars as pl
 
 from app.ingest.files.tables import Table, Unrecognised
 from app.ingest.options import Options
@@ -28,6 +32,9 @@ Row = list[str]
 
 @dataclass(frozen=True, eq=False)
 class Header:
+    """The top of a table, down to its first rows of data."""
+
+    table: Table
     publisher: Layout
     given: Layout  # the user's settings, which win over the publisher's and over whatever the table says
     above: list[Row]  # the other rows of the heading
@@ -56,6 +63,23 @@ class Header:
     @property
     def listed(self) -> str:
         return ", ".join(filter(None, self.names))[:300]
+
+    @property
+    def home(self) -> str | None:
+        """The time zone of the place, if the table tells."""
+        zones = [value for one in self.columns if one.role == "timezone" for value in self.values(one.index)]
+        with suppress(ValueError):
+            return self.layout.home or layouts.parse_zone(next(iter(zones), ""))
+        return None
+
+    def beyond(self, used: Collection[int]) -> pl.Expr:
+        """What stands to the right of the last name, where a separator inside a field has shifted the others."""
+        named = max(index for index, name in enumerate(self.names) if name) + 1
+        return pl.col(str(named)).str.strip_chars() if self.table.separator and named not in used else pl.lit("")
+
+    def body(self) -> Iterator[pl.LazyFrame]:
+        """All the rows of data, in pieces."""
+        return (piece.filter(pl.col("row") >= self.first_row) for piece in self.table.pieces())
 
     def values(self, index: int) -> list[str]:
         return [row[index] for row in self.sample if row[index]]
@@ -103,7 +127,7 @@ def find(table: Table, options: Options) -> Header:
         candidates = [index for index, row in enumerate(head[:HEADER_ROWS]) if _may_be_header(row)]
     elif given.header_row == 0:
         layout = options.forced or layouts.known()["table"]
-        return Header(layout, given, [], [f"#{index + 1}" for index in range(len(head[0]))], head, [], 0, 1)
+        return Header(table, layout, given, [], [f"#{index + 1}" for index in range(len(head[0]))], head, [], 0, 1)
     else:
         # A table further down shares the title of the first.
         title = head[: min(given.header_row - 1, _first_dated(head), HEADER_ROWS)]
@@ -116,7 +140,7 @@ def find(table: Table, options: Options) -> Header:
     if not table.unnumbered:
         above, names, first = _whole_heading(given.over(layout), above, names, head[first:], first)
     offset = 1 - table.unnumbered + skipped
-    return Header(layout, given, above, names, head[first:], head[index], index + offset, first + offset)
+    return Header(table, layout, given, above, names, head[first:], head[index], index + offset, first + offset)
 
 
 def _first_dated(head: list[Row]) -> int:

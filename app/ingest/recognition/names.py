@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from app.ingest.recognition.layout import Layout, known, word_lists
-from app.ingest.values import calendar
+from app.ingest.values import calendar, labels
 from app.ingest.values.units import CONCENTRATION, POLLUTANTS, QUANTITIES
 from app.ingest.values.words import fits, fold, plain, runs, spans, split
 
@@ -150,6 +150,17 @@ class Vocabulary:
             elif all(word in allowed or (word.isdigit() and "utc" in rest) for word in rest):
                 return column
         return None
+
+
+def quantity(text: str, layout: Layout) -> str | None:
+    """What a row holds, from a publisher's code or a name. Empty if it is nothing of ours, and None if it may be."""
+    codes = {labels.code(own): meaning for own, meaning in layout.codes.items()}
+    if labels.code(text) in codes:
+        return codes[labels.code(text)]
+    said = Vocabulary(layout).quantity(text.strip())
+    if said is None or said.role not in QUANTITIES or said.period:
+        return ""
+    return None if said.owner else said.role
 
 
 def longer_mean(name: str) -> str:

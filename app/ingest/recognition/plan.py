@@ -1,4 +1,4 @@
-"""A plan for reading a table's rows: their kind, and where each thing stands."""
+"""All that is decided about a table before its rows are read: their kind, and where and how each thing is written."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,6 +10,7 @@ from app.ingest.kinds import Kind
 from app.ingest.recognition.header import Header
 from app.ingest.recognition.layout import Layout
 from app.ingest.recognition.names import Column
+from app.ingest.values import numbers, stamps
 from app.ingest.values.units import POLLUTANTS, QUANTITIES, WEATHER, Conversion
 from app.ingest.values.words import fold
 
@@ -31,6 +32,32 @@ class ValueColumn:
         return [column for column in self.qualifiers if column.role in roles]
 
 
+@dataclass(frozen=True)
+class Convention:
+    """How a table writes its times."""
+
+    zone: str | None = None  # of times that carry no offset
+    order: stamps.Order | None = None
+    ending: bool = False  # a time is the end of the period it stands for
+    drifting: bool = False  # a spreadsheet that fills in a series of hours loses milliseconds with each
+    days_zone: str | None = None  # of periods between plain dates
+    in_days: bool = False  # the table has only those, as far as its first rows tell
+    needs_order: bool = False  # some dates have the year last
+    ranged: bool = False  # a time is followed by the end of its hour
+
+    def __str__(self) -> str:
+        if self.in_days and self.days_zone:
+            order = {"dmy": "; day first", "mdy": "; month first", None: ""}[self.order]
+            return f"dates are whole days in {self.days_zone}{order}; a period's end is left out"
+        zone = f"UTC{self.zone} all year" if self.zone and self.zone[0] in "+-" else self.zone
+        parts = [
+            f"times without an offset are {zone.replace('+00:00 all year', '')}" if zone else "times carry offsets",
+            {"dmy": "day first", "mdy": "month first", None: None}[self.order],
+            f"a period is labelled by its {'end' if self.ending else 'start'}",
+        ]
+        return "; ".join(filter(None, parts))
+
+
 @dataclass(frozen=True, eq=False)
 class Plan:
     kind: Kind
@@ -43,6 +70,8 @@ class Plan:
     only: Mapping[int, str] = field(default_factory=dict)  # the rows in which these columns hold these texts
     station: str | None = None  # that an option gives
     with_weather: bool = False  # beside its readings
+    convention: Convention = field(default_factory=Convention)
+    decimal_mark: numbers.Mark = "point"
 
     @property
     def layout(self) -> Layout:

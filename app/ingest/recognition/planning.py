@@ -1,19 +1,25 @@
-"""From a header to a plan. What is in doubt is asked, with the options that settle it."""
+"""From a table to its plan. What is in doubt is asked, with the options that settle it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
+import polars as pl
+
 from app.errors import BadInput
-from app.ingest.files.tables import Unrecognised
+from app.ingest.files.tables import Table, Unrecognised
 from app.ingest.kinds import Kind
 from app.ingest.options import Options
-from app.ingest.recognition import contents, names, questions, series
+from app.ingest.recognition import contents, convention, names, questions
+from app.ingest.recognition import header as headers
 from app.ingest.recognition.contents import Roles
 from app.ingest.recognition.header import NUMBER, Header
-from app.ingest.recognition.heading import Heading
 from app.ingest.recognition.names import GIVEN, MEAN, TIME_ROLES, Column
 from app.ingest.recognition.plan import Plan
+from app.ingest.recognition.series import shapes
+from app.ingest.recognition.series.heading import Heading
 from app.ingest.report import Report
-from app.ingest.values import calendar
+from app.ingest.values import calendar, numbers
 from app.ingest.values.units import POLLUTANTS, WEATHER
 
 _POSITION = ("lon", "lat", "point")
@@ -29,10 +35,49 @@ _ROLES = {
 }
 
 
-def make(header: Header, options: Options, name: str, asked: Kind | None, report: Report) -> Plan:
-    """`name` is the table's, which may tell its pollutant or its year."""
-    roles = contents.look_at(header)
-    kind = asked or header.layout.kind or _kind(roles, name)
+def make(table: Table, options: Options, asked: Kind | None, zone: str | None, tracked: bool, report: Report) -> Plan:
+    """Plain dates are days in the region's `zone`. With a GPX track beside it, a log is of traces."""
+    header = headers.find(table, options)
+    with _hinting(header, options):
+        roles = contents.look_at(header)
+        kind = asked or header.layout.kind or _kind(roles)
+        kind = Kind.TRACES if tracked and kind is Kind.READINGS and not asked else kind
+        plan = _with_columns(roles, kind, options.station)
+        if kind is not Kind.STATIONS:
+            _ask_about_times(roles, plan)
+            if kind is Kind.READINGS:
+                questions.about_dust(roles)
+            # The temperature inside a low-cost sensor's case is not the weather.
+            with_weather = kind is Kind.READINGS and not (asked or plan.by_labels or header.layout.low_cost)
+            plan = replace(plan, with_weather=with_weather)
+            plan = replace(plan, series=shapes.find(Heading(roles, plan, report)))
+    if kind is not Kind.STATIONS:
+        plan = replace(plan, convention=convention.find(plan, zone, report))
+    return replace(plan, decimal_mark=header.layout.decimal or _decimal_mark(plan))
+
+
+@contextmanager
+def _hinting(header: Header, options: Options) -> Iterator[None]:
+    """Otherwise a slip in a name would earn the advice that was just followed."""
+    try:
+        yield
+    except BadInput as fault:
+        absent = options.described.columns.keys() - header.given.columns.keys()
+        slips = "".join(f"It has no column for {options.claims[f'column {role}']}. " for role in sorted(absent))
+        raise type(fault)(f"{slips}{fault}{header.table.hint if isinstance(fault, Unrecognised) else ''}") from None
+
+
+def _decimal_mark(plan: Plan) -> numbers.Mark:
+    if (first := next(plan.header.body(), None)) is None:
+        return "point"
+    measured = {one.column for one in plan.series} | {c.index for role, c in plan.columns.items() if role == "noise"}
+    texts = first.select(map(str, measured)).select(pl.selectors.string()).collect().get_columns()
+    return numbers.decimal_mark(pl.concat(texts), plan.header.table.separator) if texts else "point"
+
+
+def _with_columns(roles: Roles, kind: Kind, station: str | None) -> Plan:
+    """So far with all but its values."""
+    header = roles.header
     by_labels = kind is Kind.READINGS and not roles.having(*TIME_ROLES, "end_clock")
     columns = _columns(roles, kind, by_labels)
     details = {role: text for role in _ROLES[kind] if role != "period" and (text := header.detail(role))}
@@ -40,12 +85,16 @@ def make(header: Header, options: Options, name: str, asked: Kind | None, report
         columns.pop("period", None)
         details["period"] = header.layout.period
     plan = Plan(kind, header, columns, details, by_dates=roles.by_dates, by_labels=by_labels, only=_only(header))
-    if options.station and not (kind is Kind.STATIONS and "station_id" in columns):
-        plan = replace(plan, details=details | {plan.identity: options.station}, station=options.station)
+    if station and not (kind is Kind.STATIONS and "station_id" in columns):
+        plan = replace(plan, details=details | {plan.identity: station}, station=station)
     if kind is Kind.STATIONS:
         placed = "point" in columns
         _require(plan, *(role for role in ("station_id", *["lon", "lat"] * (not placed)) if not plan.has(role)))
-        return plan
+    return plan
+
+
+def _ask_about_times(roles: Roles, plan: Plan) -> None:
+    header, by_labels = roles.header, plan.by_labels
     is_labelled = any(calendar.find(one.name) for one in roles.having(MEAN, "value", *POLLUTANTS))
     if by_labels and not (is_labelled or roles.having("year", "month") or header.layout.year):
         raise Unrecognised(
@@ -54,13 +103,9 @@ def make(header: Header, options: Options, name: str, asked: Kind | None, report
         )
     if not by_labels and not any(map(plan.has, TIME_ROLES)):
         _require(plan, "time")
-    if kind is Kind.READINGS:
+    if plan.kind is Kind.READINGS:
         questions.about_end(roles, plan)
-        questions.about_dust(roles)
     questions.about_other_time(roles, plan)
-    # The temperature inside a low-cost sensor's case is not the weather.
-    plan = replace(plan, with_weather=kind is Kind.READINGS and not (asked or by_labels or header.layout.low_cost))
-    return replace(plan, series=series.find(Heading(roles, plan, name, report)))
 
 
 def _require(plan: Plan, *lacking: str) -> None:
@@ -79,7 +124,7 @@ def _measures(roles: Roles) -> list[Column]:
     return [one for one in found if {*filter(NUMBER.fullmatch, roles.header.values(one.index))} - {"0", "1"}]
 
 
-def _kind(roles: Roles, name: str) -> Kind:
+def _kind(roles: Roles) -> Kind:
     header, measures = roles.header, _measures(roles)
     is_placed = bool(roles.having("point")) or len({one.role for one in roles.having("lon", "lat", "x", "y")}) > 1
     is_timed = bool(roles.having(*TIME_ROLES))
@@ -97,7 +142,7 @@ def _kind(roles: Roles, name: str) -> Kind:
         return Kind.TRAFFIC
     kind = Kind.WEATHER if is_timed and roles.having(*WEATHER) else Kind.STATIONS if is_placed or not is_timed else None
     if kind:
-        questions.about_kind(kind, roles, name)
+        questions.about_kind(kind, roles)
     return kind or Kind.READINGS
 
 

@@ -17,7 +17,7 @@ from app.ingest.values.words import split
 _BOOKKEEPING = re.compile("change|updat|modif|creat|insert|export|publi|opened|closed", re.IGNORECASE)
 
 
-def about_kind(kind: Kind, roles: Roles, name: str) -> None:
+def about_kind(kind: Kind, roles: Roles) -> None:
     """Weather and stations are what is left when no pollutant is recognised, which may be our failing."""
     header = roles.header
     numeric = [index for index in roles.unknown if header.has_numbers(index)]
@@ -27,7 +27,7 @@ def about_kind(kind: Kind, roles: Roles, name: str) -> None:
         is_concentration = CONCENTRATION.conversion(header.names[index]) or words & word_lists()["vague"]
         if is_concentration and not names.is_other_substance(header.names[index]):
             suspects.append(index)
-    if kind is Kind.WEATHER and names.pollutants_in(f"{name} {header.title}"):
+    if kind is Kind.WEATHER and names.pollutants_in(f"{header.table.names} {header.title}"):
         suspects += numeric
     if kind is Kind.STATIONS and _has_times_for_each_place(roles):
         suspects += numeric

@@ -10,7 +10,6 @@ from app.errors import BadInput
 from app.ingest.kinds import CITYWIDE, Kind
 from app.ingest.recognition.plan import Plan, ValueColumn
 from app.ingest.report import Report
-from app.ingest.rows.times import Convention
 from app.ingest.values import grids, numbers
 from app.ingest.values.units import POLLUTANTS, QUANTITIES, SENTINELS
 from app.time.clock import HOUR
@@ -30,15 +29,13 @@ _CONVERSIONS = pl.Schema({"quantity": pl.String, "unit": pl.String, "factor": pl
 @dataclass(frozen=True)
 class Checks:
     plan: Plan
-    convention: Convention
-    mark: numbers.Mark
     report: Report
 
     def with_number(
         self, rows: pl.DataFrame, name: str, entry: pl.Series, mark: numbers.Mark | None = None
     ) -> pl.DataFrame:
         """Adds the number under `name`, and for the checks that follow its `entry` and whether that is `empty`."""
-        number = numbers.parse(entry, mark or self.mark)
+        number = numbers.parse(entry, mark or self.plan.decimal_mark)
         marked = number.is_in(self.plan.layout.missing).fill_null(False)
         empty = marked | numbers.is_missing(entry) if number.null_count() else marked
         return rows.with_columns(pl.when(~marked).then(number).alias(name), entry=entry, empty=empty)
@@ -50,7 +47,7 @@ class Checks:
         return kept
 
     def numeric(self, rows: pl.DataFrame, name: str, unreadable: pl.Expr) -> pl.DataFrame:
-        if self.mark == "unknown":
+        if self.plan.decimal_mark == "unknown":
             grouped = pl.col("entry").cast(pl.String).str.contains(r"^\s*-?\d+([.,]\d{3})+\s*$")
             cause = f"In {name}, the mark may part decimals or thousands: give --decimal point or --decimal comma"
             rows = self.report.reject(rows, unreadable & grouped, cause, "entry")
@@ -105,13 +102,13 @@ class Checks:
         if rows["time"].null_count():
             cause = "The time is not a date with a time of day; if it is one, describe it with --time-format"
             rows = reject(rows, pl.col("wall").is_null(), cause, "stamp")
-            if self.convention.zone is None:
+            if self.plan.convention.zone is None:
                 cause = "The time has no offset from UTC, and no time zone is known: add one, or give --timezone"
                 rows = reject(rows, unknown, cause, "stamp")
             twice = "The clocks went back, and the file does not show which pass of this time it means: add its offset"
             skipped = (
-                f"The clocks of {self.convention.zone} skipped this time: for a file that keeps winter time all year, "
-                "give its offset, as in --timezone=+01:00"
+                f"The clocks of {self.plan.convention.zone} skipped this time: for a file that keeps winter "
+                "time all year, give its offset, as in --timezone=+01:00"
             )
             rows = reject(rows, unknown & pl.col("repeated"), twice, "wall")
             rows = reject(rows, unknown, skipped, "wall")

@@ -1,15 +1,19 @@
 """Traces and traffic, whose values stay together with their row's position."""
 
+from datetime import timedelta
 from functools import partial
 
 import polars as pl
 
 from app.ingest.kinds import Kind
+from app.ingest.recognition import names
 from app.ingest.recognition.plan import ValueColumn
 from app.ingest.rows.checks import SOURCE, Checks, is_believable
 from app.ingest.rows.flags import Flags
 from app.ingest.values import labels
-from app.ingest.values.units import POLLUTANTS
+from app.ingest.values.units import PARTICLES, POLLUTANTS, QUANTITIES
+
+SPARSE_GAP = timedelta(seconds=5)
 
 
 def checked(rows: pl.DataFrame, checks: Checks, flags: Flags) -> pl.DataFrame:
@@ -18,7 +22,7 @@ def checked(rows: pl.DataFrame, checks: Checks, flags: Flags) -> pl.DataFrame:
     series = {one.quantity: one for one in plan.series if one.quantity}
     entries = {name: rows[str(one.column)] for name, one in series.items()}
     for one in (one for one in plan.series if one.quantity is None):
-        named = labels.mapped(plan.entries(rows, "pollutant"), partial(labels.quantity, layout=plan.layout), pl.String)
+        named = labels.mapped(plan.entries(rows, "pollutant"), partial(names.quantity, layout=plan.layout), pl.String)
         wanted = [plan.given.pollutant] if plan.given.pollutant else list(POLLUTANTS)
         series |= dict.fromkeys(wanted, one)
         entries |= {name: rows[str(one.column)].set(named.ne_missing(name), None) for name in wanted}
@@ -43,7 +47,8 @@ def checked(rows: pl.DataFrame, checks: Checks, flags: Flags) -> pl.DataFrame:
         return rows.select(*SOURCE, "station_id", "time", "ending", "lon", "lat", *series)
     flagged = labels.mapped(plan.entries(rows, "flagged"), labels.truth, pl.Boolean)
     rows = checks.named(rows.with_columns(flagged=flagged), "device_id")
-    return rows.select(*SOURCE, "device_id", "time", "lon", "lat", *series, "flagged")
+    rows = rows.select(*SOURCE, "device_id", "time", "lon", "lat", *series, "flagged")
+    return _gathered(rows) if plan.layout.sparse else rows
 
 
 def _with_value(rows: pl.DataFrame, name: str, series: ValueColumn, checks: Checks, flags: Flags) -> pl.DataFrame:
@@ -57,3 +62,13 @@ def _with_value(rows: pl.DataFrame, name: str, series: ValueColumn, checks: Chec
     )
     rows = checks.converted(rows, name).with_columns(pl.when(is_believable(name, name)).then(name).alias(name))
     return rows.with_columns((pl.col(name).is_null() & ~pl.col("empty")).alias(f"{name}_wrong"))
+
+
+def _gathered(rows: pl.DataFrame) -> pl.DataFrame:
+    """The rows with particles, each with the other sensors' values that are nearest in time."""
+    main = next(name for name in (*PARTICLES, *POLLUTANTS) if name in rows.columns)
+    fixes = rows.drop_nulls(main).sort("time")
+    for name in QUANTITIES.keys() & {*rows.columns} - {main}:
+        values = rows.select("time", name).drop_nulls().sort("time")
+        fixes = fixes.drop(name).join_asof(values, on="time", strategy="nearest", tolerance=SPARSE_GAP)
+    return fixes

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import timedelta
 from functools import cached_property
 from shlex import quote
@@ -10,14 +10,15 @@ from shlex import quote
 import polars as pl
 
 from app.ingest.kinds import CITYWIDE, SHAPES, Kind
-from app.ingest.recognition.plan import Plan, ValueColumn
+from app.ingest.recognition import names
+from app.ingest.recognition.plan import ValueColumn
 from app.ingest.report import Report
 from app.ingest.rows import periods, sites
 from app.ingest.rows.checks import SAMPLE_SPAN, SOURCE, Checks
 from app.ingest.rows.flags import FLAGGED, Flags
 from app.ingest.rows.plausibility import Plausibility
 from app.ingest.values import labels, numbers, words
-from app.ingest.values.units import POLLUTANTS, WEATHER
+from app.ingest.values.units import POLLUTANTS, QUANTITIES, WEATHER
 from app.time.clock import HOUR
 
 SHOWN = 12
@@ -26,16 +27,11 @@ _SUMMARY = r"(?i)^(total|sum|average|mean|max(imum)?|min(imum)?|limit|objective|
 _QUANTITY = pl.col("quantity")
 
 
-@dataclass
 class Values:
-    checks: Checks
-    flags: Flags
-    plausibility: Plausibility
-    _passed_over: set[str] = field(default_factory=set)  # what the rows name, and we do not know
-
-    @property
-    def plan(self) -> Plan:
-        return self.checks.plan
+    def __init__(self, checks: Checks, flags: Flags) -> None:
+        self.plan, self.checks, self.flags = checks.plan, checks, flags
+        self.plausibility = Plausibility(checks.plan, checks.report)
+        self._passed_over: set[str] = set()  # what the rows name, and we do not know
 
     @cached_property
     def _headings(self) -> pl.DataFrame:
@@ -94,16 +90,16 @@ class Values:
     def finish(self, strict: bool) -> None:
         self.plausibility.judge(strict)
         if self._passed_over:
-            names = sorted(self._passed_over)
+            unknown = sorted(self._passed_over)
             self.checks.report.note(
-                f"Passed over as none of ours: {', '.join(name[:60] for name in names[:SHOWN])}. If one is, say so, "
-                f"as in --code {quote(f'{names[0][:60]}=POLLUTANT')}."
+                f"Passed over as none of ours: {', '.join(name[:60] for name in unknown[:SHOWN])}. If one is, say so, "
+                f"as in --code {quote(f'{unknown[0][:60]}=POLLUTANT')}."
             )
 
     def _quantity(self, named: str) -> str | None:
         """Empty if it is something else, and None if that is a fault."""
         plan = self.plan
-        found = named if named in plan.quantities else labels.quantity(named, plan.layout)
+        found = named if named in plan.quantities else names.quantity(named, plan.layout)
         if plan.given.pollutant and found in POLLUTANTS and found != plan.given.pollutant:
             self.checks.report.note(f"Only {plan.given.pollutant} was taken, as --pollutant asks.")
             return ""
@@ -147,7 +143,7 @@ class Values:
     def _is_unusable_mean(self, rows: pl.DataFrame) -> pl.Expr:
         """One whose period is not known, or that is a running mean or a maximum."""
         said = pl.lit(labels.mapped(rows["period"], labels.is_longer_than_hour, pl.Boolean))
-        if self.checks.convention.ending:
+        if self.plan.convention.ending:
             # OpenAQ's exports mix daily means in unannounced. They come at one time of day, or two with summer time.
             time = pl.col("time").dt
             said |= ((time.time().n_unique() <= 2) & (time.date().n_unique() >= 5)).over("station_id", "pollutant")
@@ -162,10 +158,10 @@ class Values:
         is_longer = pl.lit(labels.mapped(rows["period"], labels.is_longer_than_hour, pl.Boolean))
         is_longer |= pl.col("span") > periods.SHORTEST
         rows = checks.skip(rows, pl.col("empty") | pl.col("flag").is_not_null() | is_longer.fill_null(False))
-        names = [name for name in SHAPES[kind].values if name in plan.quantities]
-        names = names if not plan.has("pollutant") else [name for name in names if (rows["quantity"] == name).any()]
+        held = [name for name in SHAPES[kind].values if name in plan.quantities]
+        held = held if not plan.has("pollutant") else [name for name in held if (rows["quantity"] == name).any()]
         good = [rows.clear()]
-        for name in names:
+        for name in held:
             one = rows.filter(_QUANTITY.eq(name))
             if name == "wind_direction_deg":
                 one = one.with_columns(value.fill_null(numbers.bearing(one["entry"])))
@@ -174,16 +170,27 @@ class Values:
         key = ["station_id", "stamp", "wall", "time"]
         rows = pl.concat(good).with_columns(repeat=pl.int_range(pl.len()).over(*key, "quantity"))
         shared = pl.col(*SOURCE, "ending", "repeated", "span").first()
-        spread = (value.filter(_QUANTITY.eq(name)).first().alias(name) for name in names)
+        spread = (value.filter(_QUANTITY.eq(name)).first().alias(name) for name in held)
         rows = rows.group_by(*key, "repeat", maintain_order=True).agg(shared, *spread).sort("row", maintain_order=True)
         # The readings beside it have said what is wrong with a time.
         quiet = replace(checks, report=Report(tables=checks.report.tables))
         is_beside = plan.kind is Kind.READINGS and not plan.has("pollutant")
         rows = (quiet if is_beside else checks).timed(rows)
-        return rows.select(*SOURCE, "station_id", "time", "ending", *names)
+        rows = rows.select(*SOURCE, "station_id", "time", "ending", *held)
+        return _moved_back(rows, plan.layout.hour_before) if plan.layout.hour_before else rows
 
 
 def _stacked(columns: list[pl.Series]) -> pl.Series:
     """One under the other, as text if their types differ."""
     alike = len({one.dtype for one in columns}) == 1
     return pl.concat(columns if alike else [one.cast(pl.String) for one in columns], rechunk=True)
+
+
+def _moved_back(rows: pl.DataFrame, quantities: list[str]) -> pl.DataFrame:
+    """Values over the hour before a row's time join the row of that hour."""
+    moved = [name for name in quantities if name in rows.columns]
+    staying = list(QUANTITIES.keys() & {*rows.columns} - {*moved})
+    earlier = rows.drop(staying).with_columns(pl.col("time") - HOUR)
+    both = pl.concat([rows.drop(moved), earlier], how="diagonal")
+    both = both.filter(pl.any_horizontal(pl.col(*moved, *staying).is_not_null()))
+    return both.group_by("station_id", "time", maintain_order=True).agg(pl.all().drop_nulls().last())

@@ -4,7 +4,8 @@ from datetime import UTC, datetime, timedelta
 
 import polars as pl
 
-from app.ingest.recognition.plan import Plan
+from app.ingest.recognition import convention
+from app.ingest.recognition.plan import Convention, Plan
 from app.ingest.report import Report
 from app.ingest.rows import times
 from app.ingest.rows.checks import SKEW
@@ -16,23 +17,23 @@ SHORTEST = timedelta(minutes=90)
 IS_MEAN = pl.col("end").is_not_null()
 
 
-def written(rows: pl.DataFrame, plan: Plan, how: times.Convention) -> pl.DataFrame:
+def written(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     """Adds `until`, the end as written, with its offset; `span`; and `in_days`, whether both ends are plain dates."""
     wall, until = pl.col("wall"), pl.col("until")
     if plan.has_end:
-        said = rows.select(times.end_stamp(plan)).to_series()
-        ends = times.parsed(said, plan, how, dates=True)
+        said = rows.select(convention.end_stamp(plan)).to_series()
+        ends = times.parsed(said, plan, dates=True)
         if not plan.has("end"):  # A time of day alone may be the next day's.
             ends = ends.with_columns(wall=pl.when(wall <= rows["wall"]).then(wall + timedelta(days=1)).otherwise(wall))
     else:
         said = rows["stamp"]
-        ends = times.parsed(said, plan, how, dates=True)
+        ends = times.parsed(said, plan, dates=True)
         is_day = labels.mapped(plan.entries(rows, "period"), labels.is_day, pl.Boolean) | (not plan.has("period"))
         starts_day = _is_date("wall", "offset_s") | bool(plan.layout.period)
         ends = ends.with_columns(wall=pl.when(is_day & starts_day).then(wall + timedelta(days=1)))
     rows = rows.with_columns(end_entry=said.cast(pl.String), until=ends["wall"], until_offset_s=ends["offset_s"])
     if rows["wall"].null_count():
-        midnights = times.parsed(rows["stamp"], plan, how, dates=True)["wall"]
+        midnights = times.parsed(rows["stamp"], plan, dates=True)["wall"]
         rows = rows.with_columns(wall=pl.when(until.is_null()).then(wall).otherwise(wall.fill_null(midnights)))
     change_s = (pl.col("until_offset_s") - pl.col("offset_s")).fill_null(0)
     return rows.with_columns(
@@ -66,7 +67,7 @@ def _is_date(wall: str, offset_s: str) -> pl.Expr:
     return (pl.col(offset_s).is_null() & (pl.col(wall) == pl.col(wall).dt.truncate("1d"))).fill_null(False)
 
 
-def localize(rows: pl.DataFrame, how: times.Convention) -> pl.DataFrame:
+def localize(rows: pl.DataFrame, how: Convention) -> pl.DataFrame:
     """Adds `end`, which only a mean has. Plain dates are the region's days, unless the file has a zone of its own."""
     own = times.instant(pl.col("until"), pl.col("until_offset_s"), how.zone)
     first, end = (times.instant(pl.col(name), pl.lit(None, pl.Int64), how.days_zone) for name in ("wall", "until"))

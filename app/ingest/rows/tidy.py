@@ -1,60 +1,64 @@
 """A table's entries as checked, tidy rows, a batch at a time. A bad value is rejected, and the rest go on."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from functools import cached_property
 
 import polars as pl
 
 from app.errors import BadInput
 from app.ingest.kinds import CITYWIDE, Kind
-from app.ingest.rows import fixes, melted, periods, sites, times
+from app.ingest.recognition.plan import Plan
+from app.ingest.report import Report
+from app.ingest.rows import batches, fixes, melted, periods, sites, times
 from app.ingest.rows.checks import Checks
-from app.ingest.rows.flags import FLAGGED, Flags
-from app.ingest.rows.plausibility import Plausibility
+from app.ingest.rows.flags import Flags
 from app.ingest.values import labels
-
-__all__ = ["FLAGGED", "RowReader"]
 
 _IDENTIFIERS = ("station_id", "device_id", "name", "alias")
 
 Tidy = tuple[Kind, pl.DataFrame]
 
 
-@dataclass
-class RowReader:
-    checks: Checks
-    strict: bool  # a doubt refuses the table, since there is somebody to ask
-    _repeated: list[pl.DataFrame] = field(default_factory=list)  # rows in the hour that the clock goes through twice
-    _direction: int = 0  # negative if the newest rows come first
-    _renamed: set[str] = field(default_factory=set)  # the file's own names for the station that an option gives
+def read(plan: Plan, report: Report, strict: bool) -> Iterator[Tidy]:
+    """If it is `strict`, a doubt refuses the table, since there is somebody to ask."""
+    kinds = set()
+    for kind, rows in _Reader(Checks(plan, report)).read(strict):
+        if rows.height:
+            kinds.add(kind)
+            yield kind, rows
+    if kinds == {Kind.WEATHER} and plan.has("pollutant"):
+        report.tables[-1].kind = Kind.WEATHER
+    elif kinds == {Kind.WEATHER} and plan.kind is Kind.READINGS and strict:
+        # Its weather must not make a success of it.
+        why = f" Row {report.reasons[0].row}: {report.reasons[0].reason}." if report.reasons else ""
+        raise BadInput(f"None of its concentrations could be used.{why} To take its weather, give --kind weather.")
 
-    @cached_property
-    def _flags(self) -> Flags:
-        return Flags(self.checks.plan.layout)
 
-    @cached_property
-    def _values(self) -> melted.Values:
-        return melted.Values(self.checks, self._flags, Plausibility(self.checks.plan, self.checks.report))
+class _Reader:
+    def __init__(self, checks: Checks) -> None:
+        self.checks, self._flags = checks, Flags(checks.plan.layout)
+        self._values = melted.Values(checks, self._flags)
+        self._direction = 0  # negative if the newest rows come first
+        self._renamed: set[str] = set()  # the file's own names for the station that an option gives
 
-    def read(self, batches: Iterator[pl.DataFrame]) -> Iterator[Tidy]:
-        plan, zone = self.checks.plan, self.checks.convention.zone
-        for batch in batches:
+    def read(self, strict: bool) -> Iterator[Tidy]:
+        plan, zone = self.checks.plan, self.checks.plan.convention.zone
+        repeated = []  # rows in the hour that the clock goes through twice
+        for batch in batches.of(plan, self.checks.report):
             rows = batch.with_columns(self._who_and_where(batch))
             if plan.kind is Kind.STATIONS:
                 yield plan.kind, sites.listed(rows, self.checks)
                 continue
             rows = self._timed(rows)
             if rows["repeated"].any():
-                self._repeated.append(rows.filter("repeated"))
+                repeated.append(rows.filter("repeated"))
                 rows = rows.filter(~pl.col("repeated"))
             yield from self._checked(rows)
-        if self._repeated and zone:
+        if repeated and zone:
             key = [plan.identity, *{Kind.TRACES: [], Kind.TRAFFIC: ["lon", "lat"]}.get(plan.kind, ["named"])]
-            yield from self._checked(times.resolve_repeated(pl.concat(self._repeated), zone, key, self._direction < 0))
-        if self.strict:
+            yield from self._checked(times.resolve_repeated(pl.concat(repeated), zone, key, self._direction < 0))
+        if strict:
             self._flags.ask()
-        self._values.finish(self.strict)
+        self._values.finish(strict)
 
     def _who_and_where(self, batch: pl.DataFrame) -> list[pl.Series]:
         plan = self.checks.plan
@@ -85,13 +89,13 @@ class RowReader:
 
     def _timed(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Readings and weather come back with a row for each value."""
-        plan, how = self.checks.plan, self.checks.convention
+        plan, how = self.checks.plan, self.checks.plan.convention
         if plan.by_labels:
             rows = periods.labelled(self._values.melt(rows, ("year", "month")))
         else:
-            rows = rows.hstack(times.written(rows, plan, how))
+            rows = rows.hstack(times.written(rows, plan))
             if plan.has_periods or plan.has_end:
-                rows = periods.written(rows, plan, how)
+                rows = periods.written(rows, plan)
             self._direction += int(rows["wall"].diff().dt.total_microseconds().sign().sum())
             rows = self._values.melt(rows) if plan.kind in (Kind.READINGS, *CITYWIDE) else rows
         rows = times.localize(rows, how)
@@ -99,7 +103,7 @@ class RowReader:
 
     def _checked(self, rows: pl.DataFrame) -> Iterator[Tidy]:
         kind = self.checks.plan.kind
-        rows = rows.with_columns(ending=self.checks.convention.ending)
+        rows = rows.with_columns(ending=self.checks.plan.convention.ending)
         if kind in (Kind.READINGS, *CITYWIDE):
             yield from self._values.checked(rows)
         else:

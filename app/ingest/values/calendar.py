@@ -4,22 +4,22 @@ import re
 from dataclasses import dataclass
 from datetime import date
 
-_MONTHS = (
-    "jan|january|januar|januari|janvier|janv|ene|enero|gennaio",
-    "feb|february|februar|februari|février|févr|febrero|febbraio",
-    "mar|march|märz|mär|mrz|maart|mrt|mars|marzo",
+_NAMES = (
+    "jan|january|januar|jänner|januari|janvier|janv|ene|enero|gennaio|janeiro",
+    "feb|february|februar|februari|fév|février|févr|febrero|febbraio|fevereiro",
+    "mar|march|märz|mär|mrz|maart|mrt|mars|marzo|março",
     "apr|april|avril|avr|abr|abril|aprile",
-    "may|mai|mei|mayo|maggio",
-    "jun|june|juni|juin|junio|giugno",
-    "jul|july|juli|juillet|juil|julio|luglio",
-    "aug|august|augustus|août|ago|agosto",
-    "sep|sept|september|septembre|septiembre|settembre",
-    "oct|october|okt|oktober|octobre|octubre|ottobre",
-    "nov|november|novembre|noviembre",
-    "dec|december|dez|dezember|décembre|déc|dic|diciembre|dicembre",
+    "may|mai|mei|mayo|maggio|maio",
+    "jun|june|juni|juin|junio|giugno|junho",
+    "jul|july|juli|juillet|juil|julio|luglio|julho",
+    "aug|august|augustus|aoû|août|ago|agosto",
+    "sep|sept|september|septembre|septiembre|settembre|setembro",
+    "oct|october|okt|oktober|octobre|octubre|ottobre|outubro",
+    "nov|november|novembre|noviembre|novembro",
+    "dec|december|dez|dezember|décembre|déc|dic|diciembre|dicembre|dezembro",
 )
-_NUMBERS = {name: number for number, names in enumerate(_MONTHS, 1) for name in names.split("|")}
-_NAME = rf"(?<![^\W\d_])(?P<month>{'|'.join(_MONTHS)})(?![^\W\d_])\.?"
+MONTHS = {name: number for number, names in enumerate(_NAMES, 1) for name in names.split("|")}
+_NAME = rf"(?<![^\W\d_])(?P<month>{'|'.join(_NAMES)})(?![^\W\d_])\.?"
 YEAR = r"(?<!\d)(?P<year>19[789]\d|20\d\d)(?!\d)"
 _MIDNIGHT = r"(?:[ T]00:00(?::00(?:\.0+)?)?)?"
 _FORMS = [
@@ -43,7 +43,7 @@ class Label:
     month: int | None
 
     def __str__(self) -> str:
-        return " ".join([str(self.year or ""), _MONTHS[self.month - 1][:3].title() if self.month else ""]).strip()
+        return " ".join([str(self.year or ""), _NAMES[self.month - 1][:3].title() if self.month else ""]).strip()
 
 
 def find(text: str) -> tuple[Label, str] | None:
@@ -52,7 +52,7 @@ def find(text: str) -> tuple[Label, str] | None:
         if found := form.search(text):
             year, month = (found.groupdict().get(part) or "0" for part in ("year", "month"))
             century = 0 if len(year) != 2 else 2000 if year < "70" else 1900
-            number = int(month) if month.isdigit() else _NUMBERS.get(month.lower())
+            number = int(month) if month.isdigit() else MONTHS.get(month.lower())
             return Label(century + int(year) or None, number or None), f"{text[: found.start()]} {text[found.end() :]}"
     return None
 

@@ -6,10 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from app.ingest.recognition.layout import Layout
-from app.ingest.recognition.names import Vocabulary
 from app.ingest.values import words
-from app.ingest.values.units import QUANTITIES
 from app.ingest.values.words import fold
 
 _SITE_TYPES = {
@@ -54,17 +51,6 @@ def identifier(entries: pl.Series, extract: str | None) -> pl.Series:
 def _whole(text: str) -> str:
     """A column of numbers with a gap comes out of pandas as 8.0."""
     return re.sub(r"^(\d+)\.0$", r"\1", text)
-
-
-def quantity(text: str, layout: Layout) -> str | None:
-    """What a row holds, from a publisher's code or a name. Empty if it is nothing of ours, and None if it may be."""
-    codes = {code(own): meaning for own, meaning in layout.codes.items()}
-    if code(text) in codes:
-        return codes[code(text)]
-    said = Vocabulary(layout).quantity(text.strip())
-    if said is None or said.role not in QUANTITIES or said.period:
-        return ""
-    return None if said.owner else said.role
 
 
 def code(text: str) -> str:

@@ -7,13 +7,12 @@ from typing import Literal
 
 import polars as pl
 
+from app.ingest.values import calendar
+
 Order = Literal["dmy", "mdy"]
 WALL = pl.Datetime("us")
 
 _RFC3339 = "%Y-%m-%dT%H:%M:%S%.f%#z"
-_MONTHS = (
-    "jan|ene feb|fév mar|mär|mrz apr|abr|avr may|mai jun|juin jul|juil aug|ago|aoû sep oct|okt nov dec|dez|dic|déc"
-)
 _RESPELLINGS = (
     (r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +", ""),
     (r"^(\d\d?:\d\d(?::\d\d)?(?: ?[ap]m)?),? +(\S+\d|\w+ \w+,? \d{4})$", "$2 $1"),
@@ -164,8 +163,7 @@ def _seconds(seconds: pl.Expr) -> pl.Expr:
 
 def _date(order: Order | None) -> pl.Expr:
     a, b, c = _number("a"), _number("b"), _number("c")
-    months = enumerate(_MONTHS.split(), 1)
-    named = pl.coalesce(pl.when(pl.col("b").str.contains(f"^({names})")).then(month) for month, names in months)
+    named = pl.col("b").replace_strict(calendar.MONTHS, default=None, return_dtype=pl.Int64)
     year_first = pl.col("a").str.len_chars() == 4
     month_first = pl.lit(order == "mdy") & named.is_null() & ~year_first
     last_year = pl.when(pl.col("c").str.len_chars() == 2).then(c + pl.when(c < 70).then(2000).otherwise(1900))

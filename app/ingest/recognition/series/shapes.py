@@ -6,10 +6,11 @@ from dataclasses import replace
 from app.errors import BadInput
 from app.ingest.files.tables import Unrecognised
 from app.ingest.kinds import SHAPES, Kind
-from app.ingest.recognition import means, names, qualifiers, quantities
-from app.ingest.recognition.heading import Heading
+from app.ingest.recognition import names
 from app.ingest.recognition.names import GIVEN, MEAN, MENTION, QUALIFIERS, Column
 from app.ingest.recognition.plan import ValueColumn
+from app.ingest.recognition.series import means, qualifiers, quantities
+from app.ingest.recognition.series.heading import Heading
 from app.ingest.values.units import CONCENTRATION, POLLUTANTS, QUANTITIES, WEATHER
 from app.ingest.values.words import fits, fold
 
@@ -40,7 +41,7 @@ def find(heading: Heading) -> list[ValueColumn]:
     elif plan.kind is Kind.READINGS and roles.having(*WEATHER):
         heading.report.note("Its weather was left out. To take that, give --kind weather.")
     if plan.by_labels and not roles.having(MEAN) and (plan.given.year or not plan.has("year")):
-        series = [replace(one, label=means.year_of_rows(roles, heading.name)) for one in series]
+        series = [replace(one, label=means.year_of_rows(roles)) for one in series]
     return _of_station(series, plan.station) if plan.station else series
 
 
@@ -71,7 +72,7 @@ def _for_each_period(heading: Heading) -> list[ValueColumn]:
     pollutant = None if plan.has("pollutant") else heading.pollutant()
     series = [
         replace(heading.value(one, one.about or pollutant), label=str(one.label), period="")
-        for one in means.columns(roles, plan, heading.name, heading.report)
+        for one in means.columns(roles, plan, heading.report)
         if one.about is None or plan.given.pollutant in (None, one.about)
     ]
     for one in series:

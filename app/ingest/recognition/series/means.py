@@ -14,10 +14,10 @@ from app.ingest.values import calendar
 from app.ingest.values.calendar import Label
 
 
-def columns(roles: Roles, plan: Plan, name: str, report: Report) -> list[Column]:
+def columns(roles: Roles, plan: Plan, report: Report) -> list[Column]:
     """One for each period and pollutant, with its year. A year that has months is left out: it would count twice."""
     found = sorted(roles.having(MEAN), key=lambda column: column.index)
-    months = _with_years([one for one in found if _label(one).month], roles, plan, name)
+    months = _with_years([one for one in found if _label(one).month], roles, plan)
     years = [one for one in found if not _label(one).month]
     by_months = {_label(one).year for one in months}
     left = [one for one in years if _label(one).year in by_months or None in by_months]
@@ -38,15 +38,15 @@ def columns(roles: Roles, plan: Plan, name: str, report: Report) -> list[Column]
     return sorted(best.values(), key=lambda column: column.index)
 
 
-def year_of_rows(roles: Roles, name: str) -> str:
+def year_of_rows(roles: Roles) -> str:
     """The period of a single column of values, or the year of the months that the rows name. Empty if they do."""
     header, month = roles.header, roles.best("month")
     if month and all((label := calendar.whole(text)) and label.year for text in header.values(month.index)[:1]):
         return ""
     values = roles.having("value", "no2", "o3", "pm10", "pm25")
     if not month and not header.given.year and values and (own := calendar.find(values[0].name)):
-        return str(replace(own[0], year=own[0].year or _year(roles, name)))
-    return str(_year(roles, name))
+        return str(replace(own[0], year=own[0].year or _year(roles)))
+    return str(_year(roles))
 
 
 def _label(column: Column) -> Label:
@@ -54,7 +54,7 @@ def _label(column: Column) -> Label:
     return column.label
 
 
-def _with_years(months: list[Column], roles: Roles, plan: Plan, name: str) -> list[Column]:
+def _with_years(months: list[Column], roles: Roles, plan: Plan) -> list[Column]:
     """A month takes the year above it, or else the table's, which goes on where January follows December."""
     if plan.has("year") and not plan.given.year:
         return months
@@ -64,16 +64,16 @@ def _with_years(months: list[Column], roles: Roles, plan: Plan, name: str) -> li
         label = _label(one)
         turns += bool(previous and (_label(previous).month, label.month) == (12, 1))
         above = (calendar.whole(nearest(row, one.index) or "") for row in rows)
-        year = label.year or next((found.year for found in above if found), None) or _year(roles, name) + turns
+        year = label.year or next((found.year for found in above if found), None) or _year(roles) + turns
         dated.append(replace(one, label=Label(year, label.month)))
     return dated
 
 
-def _year(roles: Roles, name: str) -> int:
+def _year(roles: Roles) -> int:
     header = roles.header
     if header.layout.year:
         return header.layout.year
-    for text in (header.title, " ".join(header.names), name):
+    for text in (header.title, " ".join(header.names), header.table.names):
         if years := {*re.findall(calendar.YEAR, text)}:
             if len(years) == 1:
                 return int(years.pop())

@@ -6,10 +6,10 @@ from shlex import quote
 
 from app.errors import BadInput
 from app.ingest.kinds import Kind
-from app.ingest.recognition import qualifiers
-from app.ingest.recognition.heading import Heading
 from app.ingest.recognition.names import DOUBTFUL
 from app.ingest.recognition.plan import ValueColumn
+from app.ingest.recognition.series import qualifiers
+from app.ingest.recognition.series.heading import Heading
 from app.ingest.values.units import CONCENTRATION, PARTICLES, POLLUTANTS, QUANTITIES, Conversion
 
 # A doubt about these refuses the table. Any other column that is in doubt is left out, with a note.

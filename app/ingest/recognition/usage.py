@@ -1,21 +1,23 @@
 """Which options a table has put to use, and what it was taken to be."""
 
+from collections.abc import Collection
+
 from app.errors import BadInput
-from app.ingest.files.tables import JSON, Table
+from app.ingest.files.tables import JSON
 from app.ingest.kinds import Kind
 from app.ingest.options import Options
 from app.ingest.recognition.names import FLAG_ROLES, GIVEN
 from app.ingest.recognition.plan import Plan
 from app.ingest.report import Understood
-from app.ingest.rows.times import Convention
 from app.ingest.values.units import CONCENTRATION, POLLUTANTS, QUANTITIES, Conversion
 
 LISTED = 30  # columns in a report
 
 
-def of(table: Table, plan: Plan, how: Convention) -> set[str]:
+def of(plan: Plan) -> set[str]:
     """Named as in `Options.claims`."""
     header, has_values, is_stations = plan.header, bool(plan.series), plan.kind is Kind.STATIONS
+    table = header.table
     has_flags = any(one.qualifier(*FLAG_ROLES) for one in plan.series)
     pollutants = plan.quantities & POLLUTANTS.keys()
     applies = {
@@ -28,7 +30,7 @@ def of(table: Table, plan: Plan, how: Convention) -> set[str]:
         "invalid": has_flags,
         "missing": has_values,
         "decimal": True,
-        "dates": how.needs_order,
+        "dates": plan.convention.needs_order,
         "time_format": has_values and not plan.by_labels,
         "label": has_values and plan.kind is not Kind.TRACES and not (plan.by_labels or plan.given.period),
         "period": plan.kind is Kind.READINGS and not (plan.by_labels or plan.has_end),
@@ -51,14 +53,16 @@ def of(table: Table, plan: Plan, how: Convention) -> set[str]:
     }
 
 
-def refuse_unused(options: Options, used: set[str], columns: str) -> None:
+def refuse_unused(options: Options, plans: list[Plan], elsewhere: Collection[str] = ()) -> None:
+    used = {*elsewhere}.union(*map(of, plans))
+    columns = "; ".join(dict.fromkeys(plan.header.listed for plan in plans))[:600]
     if unused := [typed for claim, typed in options.claims.items() if claim not in used]:
         found = f" The columns are {columns}." if any(one.startswith(("--column", "--only")) for one in unused) else ""
         raise BadInput(f"Nothing in it takes {' or '.join(unused)}. Correct that, or leave it out.{found}")
 
 
-def understood(table: Table, plan: Plan, how: Convention) -> Understood:
-    names = plan.header.names
+def understood(plan: Plan) -> Understood:
+    names, table = plan.header.names, plan.header.table
     meanings = {column.name: role for role, column in plan.columns.items()}
     for one in plan.series[:LISTED]:
         known, given = QUANTITIES.get(one.quantity or "", CONCENTRATION), plan.given_unit(one.quantity or "no2")
@@ -75,5 +79,5 @@ def understood(table: Table, plan: Plan, how: Convention) -> Understood:
         kind=plan.kind,
         columns=meanings,
         unused=[name for index, name in enumerate(names) if name and index not in plan.used][:LISTED],
-        time_convention=None if plan.kind is Kind.STATIONS else str(how),
+        time_convention=None if plan.kind is Kind.STATIONS else str(plan.convention),
     )

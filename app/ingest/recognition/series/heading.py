@@ -28,7 +28,6 @@ _OF_OTHER_TUBES = {"so2", "benzene", "ammonia", "nh3", "sulphur", "sulfur", "voc
 class Heading:
     roles: Roles
     plan: Plan  # so far without its series
-    name: str  # of the table
     report: Report
 
     @property
@@ -64,10 +63,10 @@ class Heading:
         if header.layout.pollutant:
             return header.layout.pollutant
         all_names = " ".join(header.names)[:TITLE_CHARS] if self.plan.by_labels else ""
-        for text in (own_name, title, self.name, all_names):
+        for text in (own_name, title, header.table.names, all_names):
             if named := names.pollutants_in(text):
                 return named.pop() if len(named) == 1 else None
-        said = f"{title} {self.name} {all_names}"
+        said = f"{title} {header.table.names} {all_names}"
         if self.plan.by_labels and "tube" in fold(said) and not {*split(said)} & _OF_OTHER_TUBES:
             self.report.note("The tubes are taken to measure no2. If they do not, give --pollutant.")
             return "no2"
