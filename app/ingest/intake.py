@@ -17,6 +17,8 @@ from app.ingest.spool import Spool
 
 # Two series under one name contradict half of the rows. Corrections are fewer.
 MOST_CONTRADICTED, FEWEST_CONTRADICTED = 1 / 3, 3
+# Rows that mostly differ by more than this factor are not of tubes side by side.
+WIDEST_REPLICATES = 2
 
 
 @dataclass
@@ -77,6 +79,11 @@ class Intake:
     def _with_replicates_averaged(self, rows: pl.DataFrame, key: list[str], tubes: list[int]) -> pl.DataFrame:
         """Tubes hang in threes, and a table of them may give all three the site's id."""
         value = pl.col("value")
+        spreads = (
+            rows.filter(pl.col("table").is_in(tubes)).group_by(*key, "table").agg(value.max() / value.min(), pl.len())
+        )
+        if spreads.filter(pl.col("len") > 1).select(value.median() > WIDEST_REPLICATES).item():
+            return rows
         mean = pl.when(pl.col("table").is_in(tubes)).then(value.mean().over(*key, "table").round(9)).otherwise(value)
         if rows.select(((mean - value).abs() > 1e-6).any()).item():
             self.report.note("Rows for the same site and period were averaged, as tubes that hang side by side.")

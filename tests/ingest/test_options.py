@@ -161,6 +161,10 @@ ADVICE = [
     ("Site,Easting,Northing,NO2 2023\nT1,359000,173000,10\n", UTC, "--crs EPSG:27700", None, 10),
     ("NO2\nSite,2023,2023\nT1,20,10\n", UTC, "--column value=#3", None, 10),
     (TUBES, UTC, "--column '[^']+'|--year", "2023", 10),
+    ("NO2\nSite,04/01/2023 - 06/02/2023\nT1,10\n", UTC, "--dates dmy", None, 10),
+    ("Site,lon,lat,Q1 2023\nT1,10,51,30\n", {}, "--kind stations", None, 10),
+    (f"site,time,place,no2\nA,{NINE}Z,indoor,10\n", {}, "--column origin=", None, 10),
+    ("site,time,Intervall,no2\nA,2024-06-20T00:00+01:00,d1,10\n", {}, "--period day", None, 10),
     (TUBES, UTC, "--factor", "0.25", 10),
 ]
 

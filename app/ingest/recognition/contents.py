@@ -10,12 +10,13 @@ from app.ingest.recognition import names
 from app.ingest.recognition.header import DATE_LIKE, Header
 from app.ingest.recognition.layout import ZONE_WORDS, word_lists
 from app.ingest.recognition.names import GIVEN, MEAN, TIME_ROLES, Column, Vocabulary
-from app.ingest.values import calendar, stamps
+from app.ingest.values import calendar, exposures, labels, stamps
 from app.ingest.values.units import CONCENTRATION, POLLUTANTS, QUANTITIES
 from app.ingest.values.words import fold, split
 
 # A spreadsheet keeps a time of day as that time on the day before its calendar starts.
 _CLOCK = re.compile(r"'?(\d\d?([:.h]\d{0,2}[^/]*)?|\d{3,4}|(1899|1900)-.*)")
+_DOTTED_CLOCK = re.compile(r"[012]?\d\.[0-5]\d\.[0-5]\d")
 _DATE_ALONE = re.compile(r"\W?(\d+[-./ ]\w+[-./ ]\d+|(19|20)\d{6})([ T]00:00(:00(\.0+)?)?)?\W?")
 _OFFSET = re.compile(r"\d:\d\d(:[\d.]+)? ?(z|utc|[+-]\d\d:?\d\d)$", re.IGNORECASE)
 _ZONES = {*map(fold, ZONE_WORDS)}
@@ -57,7 +58,14 @@ class Roles:
 
 def look_at(header: Header) -> Roles:
     roles = Roles(header, header.columns)
-    for step in (_with_unnamed_time, _with_one_time, _with_or_without_means, _with_qualifiers):
+    for step in (
+        _with_both_ends,
+        _with_unnamed_time,
+        _with_one_time,
+        _with_or_without_means,
+        _with_qualifiers,
+        _with_origin,
+    ):
         roles = Roles(header, step(roles))
     return roles
 
@@ -65,7 +73,8 @@ def look_at(header: Header) -> Roles:
 def is_dates(header: Header, index: int) -> bool:
     if header.layout.time_format:
         return not stamps.has_hours(header.layout.time_format)
-    dated = [value for value in header.values(index) if DATE_LIKE.match(value) or _DATE_ALONE.fullmatch(value)]
+    starts = (re.sub(exposures.IN_A_ROW, r"\1", value) for value in header.values(index))
+    dated = [value for value in starts if DATE_LIKE.match(value) or _DATE_ALONE.fullmatch(value)]
     return bool(dated) and all(map(_DATE_ALONE.fullmatch, dated))
 
 
@@ -73,6 +82,39 @@ def mostly(header: Header, index: int, test: Callable[[str], object]) -> bool:
     values = header.values(index)
     verdicts = {value: bool(test(value)) for value in {*values}}
     return sum(map(verdicts.__getitem__, values)) > len(values) / 2
+
+
+def _with_both_ends(roles: Roles) -> list[Column]:
+    """An entry such as `04/01/2023 - 01/02/2023` is a start and an end."""
+    header = roles.header
+    times = roles.having("time", "date")
+    for index in (
+        []
+        if roles.having("end")
+        else [one.index for one in times] or [*roles.unknown, *(one.index for one in roles.having("period", "month"))]
+    ):
+        if mostly(header, index, re.compile(exposures.IN_A_ROW).match):
+            rank = min((one.rank for one in times if one.index == index), default=0)
+            ends = (
+                Column(index, header.names[index], role, rank, part=part)
+                for part, role in enumerate(("time", "end"), 1)
+            )
+            return [*(one for one in roles.columns if one.index != index), *ends]
+    return roles.columns
+
+
+def _with_origin(roles: Roles) -> list[Column]:
+    """A column that tells measurements of outdoor air from those indoors, and from forecasts."""
+    header, lists = roles.header, word_lists()
+    if roles.having("origin") or "origin" in header.given.columns:
+        return roles.columns
+    said = (
+        Column(index, header.names[index], "origin")
+        for index in [*roles.unknown, *(one.index for one in roles.having("site_type"))]
+        if not header.has_numbers(index)
+        and any(fold(text) in lists["measured"] | lists["not_measured"] for text in {*header.values(index)})
+    )
+    return [*roles.columns, *said]
 
 
 def _with_unnamed_time(roles: Roles) -> list[Column]:
@@ -125,6 +167,8 @@ def _with_one_time(roles: Roles) -> list[Column]:
     def is_clock(column: Column) -> bool:
         if column.role == "clock" or column.joined or not header.values(column.index):
             return column.role == "clock"
+        if column.role == "time" and roles.having("date") and mostly(header, column.index, _DOTTED_CLOCK.fullmatch):
+            return True
         is_whole = mostly(header, column.index, lambda text: DATE_LIKE.match(text) and text[:4] not in ("1899", "1900"))
         return column.role != "date" and not is_whole and mostly(header, column.index, _CLOCK.fullmatch)
 
@@ -146,6 +190,9 @@ def _with_one_time(roles: Roles) -> list[Column]:
         return [replace(one, role=day if roles.having("hour") and one not in timed else whole) for one in dates[:1]]
 
     starts, ends = _of_rows(roles)
+    if ends and all(is_dates(header, one.index) for one in ends):
+        # Beside the days on which a tube was hung and taken down, `Time (hr.)` is how long it hung.
+        starts = [one for one in starts if one.rank == GIVEN or not {*split(one.name)} & {"h", "hr", "hrs", "hours"}]
     start, end = pair(starts, "time", "date", "clock"), pair(ends, "end", "end", "end_clock")
     others = [one for one in roles.columns if one.role not in ("time", "date", "clock", "end", "end_clock")]
     if [one.role for one in end] == ["end_clock"] and not any(one.role == "clock" for one in start):
@@ -222,4 +269,5 @@ def _qualifier(header: Header, index: int) -> str | None:
         return role
     texts = [text for text in {*header.values(index)} if len(text.split()) < 4]
     is_statistic = any(fold(text) in lists["statistic"] or names.longer_mean(text) for text in texts)
+    is_statistic |= bool(words & lists["interval"]) and any(map(labels.is_day_or_longer, texts))
     return "period" if is_statistic and not words & {"standard", "frequency"} else None

@@ -14,11 +14,12 @@ from app.ingest.recognition.layout import ZONE_WORDS, parse_zone
 from app.ingest.recognition.names import TIME_ROLES
 from app.ingest.recognition.plan import Convention, Plan
 from app.ingest.report import Report
-from app.ingest.values import stamps
+from app.ingest.values import exposures, stamps
 from app.ingest.values.words import fold, split
 
 _ZONE = rf"(?<![A-Z])({'|'.join(ZONE_WORDS)})([+-][\d:]+)?(?![A-Z])"
 _TITLE_ZONE = rf"\b(?:ZEITANGABEN?|ZEITEN|TIMES|ALL DATA)\W+(?:ARE )?(?:IN )?{_ZONE}(?!\W*(?:BZW|OR|/))"
+_STANDARD = re.compile(r"\b([lecmp]st|a[ec]st|nzst|standard time)\b")
 _ENDING = re.compile("hourending|endofhour|hourend|stundenende")
 HOUR_RANGE = r"[ T](\d\d?):(\d\d)-(\d\d?):\d\d$"
 _CLOCK_RESPELLINGS = (
@@ -68,13 +69,21 @@ def find(plan: Plan, region_zone: str | None, report: Report) -> Convention:
     layout, header = plan.layout, plan.header
     said = " ".join(column.name for role, column in plan.columns.items() if role in (*TIME_ROLES, "hour", "end_clock"))
     zone = _zone(plan, _stated_zone(header, said), region_zone, report)
+    if "/" in (zone or "") and (standard := _STANDARD.search(" ".join(split(said)))):
+        report.note(
+            f"Its times are headed {standard[0].upper()}, but were read with any summer time of {zone}. If they keep "
+            "standard time all year, give its offset, as in --timezone=-05:00."
+        )
     station = plan.entry("station_id").cast(pl.String)
     for start, doubt in () if plan.given.timezone else layout.zone_doubts.items():
         if any(piece.select(station.str.starts_with(start).any()).collect().item() for piece in header.body()):
             raise BadInput(f"Its time zone is in doubt. {doubt}.")
     days_zone = zone or region_zone or layout.home
     if plan.by_labels:
-        return Convention(zone, days_zone=days_zone, in_days=True)
+        exposed = (exposures.find(header.names[one.column]) for one in plan.series)
+        return Convention(
+            zone, days_zone=days_zone, in_days=True, needs_order=any(one and one[0].needs_order for one in exposed)
+        )
     by_end = (plan.has("end") or plan.has("end_clock")) and not plan.has_end
     ending = by_end or bool(_ENDING.search(fold(header.title + said)))
     order, needs_order = layout.dates or _stated_order(said), False
@@ -149,7 +158,9 @@ def _stated_zone(header: Header, names: str) -> str | None:
         words = words or re.findall(_TITLE_ZONE, header.title.upper())
         if len(set(words)) == 1:
             return parse_zone("".join(words[0]))
-        return parse_zone(header.detail("timezone") or "")
+        # Any other zone in a column may be the place's, beside times in UTC.
+        in_rows = {text for one in header.columns if one.role == "timezone" for text in header.values(one.index)}
+        return parse_zone("UTC" if in_rows == {"UTC"} else header.detail("timezone") or "")
     return None
 
 

@@ -15,7 +15,7 @@ from app.ingest.recognition import layout as layouts
 from app.ingest.recognition import names as naming
 from app.ingest.recognition.layout import ZONE_WORDS, Layout
 from app.ingest.recognition.names import DOUBTFUL, MEAN, MENTION, TIME_ROLES, Column, Vocabulary
-from app.ingest.values import calendar
+from app.ingest.values import calendar, exposures
 from app.ingest.values.units import QUANTITIES
 from app.ingest.values.words import fits, fold
 
@@ -154,6 +154,9 @@ def _is_dated(row: Row) -> bool:
 
 def _may_be_header(row: Row) -> bool:
     entries = [entry for entry in row if entry]
+    # A row of data has one exposure at most, and a value.
+    if len(exposed := {*filter(exposures.find, entries)}) > 1 or not any(map(NUMBER.fullmatch, entries)):
+        entries = ["exposure" if entry in exposed else entry for entry in entries]
     dates = [entry for entry in entries if DATE_LIKE.match(entry)]
     has_dates = dates and not (len(dates) > 2 and all(map(calendar.whole, dates)))
     decimals = [entry for entry in entries if re.match(r"-?\d+[.,]\d", entry) and not calendar.whole(entry)]
@@ -206,6 +209,10 @@ def _whole_heading(
 ) -> tuple[list[Row], Row, int]:
     """A heading may go on under the names, with units, months or stations, and merged cells may start above them."""
     vocabulary = Vocabulary(layout)
+    for rows, taken in ((below[:2], 2), (below[:1], 1), (above[-2:], 0), (above[-1:], 0)):
+        if exposed := _with_exposures(names, rows, vocabulary):
+            names, below, first = exposed, below[taken:], first + taken
+            break
     if below and not below[0][0] and sum(one.role == MEAN for one in vocabulary.columns(below[0])) > 1:
         above, names, below, first = [*above, names], below[0], below[1:], first + 1
     if above and any(one.role == MEAN for one in vocabulary.columns(names)):
@@ -227,6 +234,17 @@ def _whole_heading(
             above = [*above, row]
         first += 1
     return above, names, first
+
+
+def _with_exposures(names: Row, rows: list[Row], vocabulary: Vocabulary) -> Row | None:
+    """If these rows say when each column's tubes were out, in one entry or as their first and last days."""
+    days = [" - ".join(row[index].removesuffix(" 00:00:00") for row in rows) for index in range(len(names))]
+    are_days = [(found := exposures.find(text)) and not found[1].strip() for text in days]
+    new = [f"{name} {text}".strip() if is_so else "" for name, text, is_so in zip(names, days, are_days, strict=True)]
+    exposed = [one for one in vocabulary.columns(new) if one.role == MEAN]
+    return (
+        [own or name for own, name in zip(new, names, strict=True)] if len(exposed) == sum(map(bool, new)) > 1 else None
+    )
 
 
 def _with_units(names: Row, units: Row) -> Row:

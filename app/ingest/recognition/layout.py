@@ -20,7 +20,7 @@ ROLES = (
     "station_id", "id", "name", "alias", "device_id", "site_type", "noise", "low_cost", "lon", "lat", "x", "y",
     "point", "time", "end", "date", "clock", "end_clock", "year", "month", "day", "hour", "minute", "elapsed_s",
     "utc_offset_s", "timezone", "pollutant", "value", "unit", "flag", "validity", "remark", "verification", "period",
-    "sensor", "moved", "method",
+    "sensor", "moved", "method", "origin",
     "pm10", "pm25", "no2", "o3", "temperature_c", "relative_humidity_pct", "pressure_hpa", "precipitation_mm",
     "wind_speed_ms", "wind_direction_deg", "speed_ms", "vehicles_per_hour", "flagged", "boundary_layer_height_m",
 )  # fmt: skip

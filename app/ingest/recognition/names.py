@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from app.ingest.recognition.layout import Layout, known, word_lists
-from app.ingest.values import calendar, labels
+from app.ingest.values import calendar, exposures, labels
 from app.ingest.values.units import CONCENTRATION, POLLUTANTS, QUANTITIES
 from app.ingest.values.words import fits, fold, plain, runs, spans, split
 
@@ -26,7 +26,8 @@ _BESIDE = (
     | {"pollutant": "beside_pollutant", "period": "beside_period"}
 )
 _LONGER = re.compile(
-    r"\b(daily|weekly|monthly|annual|yearly|running|rolling|moving|floating|gleitend\w*|(tages|monats|jahres)m\w+"
+    r"\b(daily|weekly|monthly|annual|yearly|running|rolling|moving|floating|gleitend\w*|(tages|monats|jahres)[mw]\w+"
+    r"|diari[oa]|mensual|anual|octohorari[oa]|media (movil|mobile)|journali\w+|annuel\w*|glissante?|giornalier[oa]"
     r"|(24|8|eight|acht) ?(h|hr|hrs|hours?|hourly|g|hmw|stunden\w*))\b"
 )
 _SOME_UNIT = re.compile(r"[^\s(\[_]*/ ?(l|dl|[cd]?m\^?[23]|kg|mol)\b", re.IGNORECASE)
@@ -42,7 +43,8 @@ class Column:
     period: str = ""  # the words that say that it is a mean over more than an hour
     about: str | None = None  # the quantity that a qualifier, a mean or a mention is about
     owner: str = ""  # the words beside a pollutant that nothing explains, which may be a station's name
-    label: calendar.Label | None = None
+    label: calendar.Label | exposures.Exposure | None = None
+    part: int = 0  # 1 or 2, where its entries hold both a start and an end
     joined: tuple[int, ...] = ()  # the columns that follow it, where several make one entry
 
 
@@ -84,8 +86,8 @@ class Vocabulary:
         return self._of_period(index, name) or self._of_pollutant(index, name) or self._of_role(index, name)
 
     def _of_period(self, index: int, name: str) -> Column | None:
-        """`Jan`, `2019` or `NO2 annual mean 2019`."""
-        if not (found := calendar.find(plain(name))):
+        """`Jan`, `2019`, `NO2 annual mean 2019` or `4 Jan - 1 Feb`."""
+        if not (found := exposures.find(plain(name)) or calendar.find(plain(name))):
             return None
         label, rest = found
         rank, unexplained = _rank(CONCENTRATION.without_unit(split(rest)))

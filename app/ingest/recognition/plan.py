@@ -10,7 +10,7 @@ from app.ingest.kinds import Kind
 from app.ingest.recognition.header import Header
 from app.ingest.recognition.layout import Layout
 from app.ingest.recognition.names import Column
-from app.ingest.values import numbers, stamps
+from app.ingest.values import exposures, numbers, stamps
 from app.ingest.values.units import POLLUTANTS, QUANTITIES, WEATHER, Conversion
 from app.ingest.values.words import fold
 
@@ -129,6 +129,8 @@ class Plan:
         if role not in self.columns:
             return pl.lit(self.details.get(role), pl.String)
         parts = [pl.col(str(index)) for index in (self.columns[role].index, *self.columns[role].joined)]
+        if part := self.columns[role].part:
+            return parts[0].str.extract(exposures.IN_A_ROW, part)
         if len(parts) == 1:
             return parts[0]
         texts = (part.cast(pl.String).str.strip_chars() for part in parts)

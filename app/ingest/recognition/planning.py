@@ -19,7 +19,7 @@ from app.ingest.recognition.plan import Plan
 from app.ingest.recognition.series import shapes
 from app.ingest.recognition.series.heading import Heading
 from app.ingest.report import Report
-from app.ingest.values import calendar, numbers
+from app.ingest.values import calendar, exposures, numbers
 from app.ingest.values.units import POLLUTANTS, WEATHER
 
 _POSITION = ("lon", "lat", "point")
@@ -27,11 +27,11 @@ _PLACE = ("station_id", "name", "site_type", *_POSITION)
 _TIME = (*TIME_ROLES, "end_clock", "year", "month", "hour", "minute")
 _ROLES = {
     Kind.STATIONS: (*_PLACE, "alias", "noise", "low_cost", "moved", "method"),
-    Kind.READINGS: (*_PLACE, *_TIME, "pollutant", "period", "method"),
+    Kind.READINGS: (*_PLACE, *_TIME, "pollutant", "period", "method", "origin"),
     Kind.WEATHER: ("station_id", *_TIME, "pollutant"),
     Kind.OUTLOOK: ("station_id", *_TIME),
     Kind.TRAFFIC: ("station_id", *_POSITION, *_TIME),
-    Kind.TRACES: ("device_id", *_POSITION, *_TIME, "flagged", "pollutant"),
+    Kind.TRACES: ("device_id", *_POSITION, *_TIME, "flagged", "pollutant", "origin"),
 }
 
 
@@ -95,7 +95,11 @@ def _with_columns(roles: Roles, kind: Kind, station: str | None) -> Plan:
 
 def _ask_about_times(roles: Roles, plan: Plan) -> None:
     header, by_labels = roles.header, plan.by_labels
-    is_labelled = any(calendar.find(one.name) for one in roles.having(MEAN, "value", *POLLUTANTS))
+    if by_labels:
+        questions.about_periods(roles)
+    is_labelled = any(
+        exposures.find(one.name) or calendar.find(one.name) for one in roles.having(MEAN, "value", *POLLUTANTS)
+    )
     if by_labels and not (is_labelled or roles.having("year", "month") or header.layout.year):
         raise Unrecognised(
             f"It needs a column for time, but its columns are {header.listed}. Name it with --column time=NAME. "

@@ -9,17 +9,21 @@ from app.ingest.recognition import contents, names
 from app.ingest.recognition.contents import Roles
 from app.ingest.recognition.header import DATE_LIKE
 from app.ingest.recognition.layout import word_lists
-from app.ingest.recognition.names import GIVEN, MENTION
+from app.ingest.recognition.names import GIVEN, MEAN, MENTION
 from app.ingest.recognition.plan import Plan
+from app.ingest.values import calendar, exposures
 from app.ingest.values.units import CONCENTRATION, PARTICLES, POLLUTANTS
 from app.ingest.values.words import split
 
+_OF_A_PERIOD = re.compile(r"(q|h|fy)?\d*(st|nd|rd|th)?|quarter|to|bis")
 _BOOKKEEPING = re.compile("change|updat|modif|creat|insert|export|publi|opened|closed", re.IGNORECASE)
 
 
 def about_kind(kind: Kind, roles: Roles) -> None:
     """Weather and stations are what is left when no pollutant is recognised, which may be our failing."""
     header = roles.header
+    if kind is Kind.STATIONS:
+        about_periods(roles)
     numeric = [index for index in roles.unknown if header.has_numbers(index)]
     suspects = [one.index for one in roles.having(MENTION) if header.has_numbers(one.index) and kind is Kind.WEATHER]
     for index in numeric:
@@ -37,6 +41,26 @@ def about_kind(kind: Kind, roles: Roles) -> None:
             f"No column is known to hold {', '.join(POLLUTANTS)}, but {column!r} may. If it holds PM2.5, say, give "
             f"--column {quote(f'pm25={column}')}. To take only the {kind}, give --kind {kind}."
         )
+
+
+def about_periods(roles: Roles) -> None:
+    """A column for a period must not just be left out. `Q1 2023` and `2022/23` may be of a financial year."""
+    header, taken = roles.header, {one.label for one in roles.having(MEAN)}
+    if any(one.rank == GIVEN for one in roles.having("value", *POLLUTANTS)):
+        return
+    for index in filter(header.has_numbers, [*roles.unknown, *(one.index for one in roles.having(*POLLUTANTS))]):
+        name = header.names[index]
+        words = [word for word in CONCENTRATION.without_unit(split(name)) if word not in POLLUTANTS]
+        has_month = {*words} & calendar.MONTHS.keys()
+        is_dated = has_month or re.search(rf"{calendar.YEAR}|\d/\d", name)
+        says_no_more = words[1:] and all(word in calendar.MONTHS or _OF_A_PERIOD.fullmatch(word) for word in words)
+        found = exposures.find(name) or (calendar.find(name) if has_month else None)
+        is_other = {*words} & word_lists()["no_concentration"] or names.is_other_substance(name)
+        if (is_dated and says_no_more) or (taken and found and found[0] not in taken and not is_other):
+            raise BadInput(
+                f"The column {name!r} seems to be for a period, but is not understood. Head it by only its first and "
+                "last day, as in 2023-04-01 to 2024-03-31. To take only the stations, give --kind stations."
+            )
 
 
 def _has_times_for_each_place(roles: Roles) -> bool:

@@ -7,11 +7,15 @@ import polars as pl
 from app.errors import BadInput
 from app.ingest.kinds import CITYWIDE, Kind
 from app.ingest.recognition import names
+from app.ingest.recognition.layout import word_lists
 from app.ingest.recognition.plan import Plan
 from app.ingest.report import Report
+from app.ingest.values import labels
+from app.ingest.values.words import fold
 
 BATCH_VALUES = 50_000
 _TOO_LONG = "It has more fields than the header; put a field that holds the separator in quotes"
+_NOT_MEASURED = "It is no measurement of outdoor air; to take it all the same, give --column origin="
 
 
 def of(plan: Plan, report: Report) -> Iterator[pl.DataFrame]:
@@ -27,7 +31,13 @@ def of(plan: Plan, report: Report) -> Iterator[pl.DataFrame]:
         ).collect()
         entries, is_last = _to_next_header(entries, piece, plan, report)
         for batch in entries.filter(filled, *asked).iter_slices(max(BATCH_VALUES // values_per_row, 100)):
-            yield report.reject(batch, pl.col("beyond") != "", _TOO_LONG, "beyond").drop("beyond")
+            batch = report.reject(batch, pl.col("beyond") != "", _TOO_LONG, "beyond").drop("beyond")
+            if origin := plan.columns.get("origin"):
+                is_other = labels.mapped(
+                    batch[str(origin.index)], lambda text: fold(text) in word_lists()["not_measured"], pl.Boolean
+                )
+                batch = report.reject(batch, pl.lit(is_other), _NOT_MEASURED, str(origin.index))
+            yield batch
         if is_last:
             return
 

@@ -82,7 +82,10 @@ class Checks:
             unknown = value.is_not_null() & pl.col("factor").is_null() & (pl.col("quantity") == quantity)
             cause = f"The unit is unknown; say which, as in --unit {quote(f'{quantity}={QUANTITIES[quantity].unit}')}"
             rows = self.report.reject(rows, unknown, cause, "unit")
-        return rows.with_columns((value * pl.col("factor") + pl.col("offset")).round(9)).drop("factor", "offset")
+        # A mark for a missing value must still be one afterwards.
+        is_mark = value.is_in(SENTINELS) & pl.col("quantity").is_in(list(POLLUTANTS))
+        converted = (value * pl.col("factor") + pl.col("offset")).round(9)
+        return rows.with_columns(pl.when(is_mark).then(value).otherwise(converted)).drop("factor", "offset")
 
     def in_range(self, rows: pl.DataFrame, name: str, quantity: str) -> pl.DataFrame:
         return self.report.reject(rows, ~is_believable(name, quantity), self.out_of_range(name, quantity), "entry")

@@ -70,7 +70,8 @@ class Flags:
         said = {labels.code(text), first}
         if said & {*map(labels.code, layout.invalid)}:
             return True
-        if first in _NOTHING:
+        # Where the valid flags are named, NA may well be the publisher's "not valid".
+        if first in _NOTHING and not (layout.valid and first.isalpha()):
             return False
         if role == "remark":
             return bool({*split(text)} & lists["invalid"])

@@ -125,7 +125,9 @@ class Values:
         if plan.has_periods:
             rows = periods.checked(rows, plan, checks.report).with_columns(pl.col("ending") & ~periods.IS_MEAN)
         rows = checks.timed(rows)
-        rows = reject(rows, self._is_unusable_mean(rows), "It is a mean over more than an hour", "period")
+        advice = "" if plan.convention.ending or plan.has_periods else "; if all are daily means, give --period day"
+        cause = f"It is a mean over more than an hour{advice}"
+        rows = reject(rows, self._is_unusable_mean(rows), cause, "period")
 
         flagged = rows.filter(is_flagged).with_columns(value=pl.lit(None, pl.Float64))
         rows = checks.numeric(reject(rows, is_flagged, FLAGGED, "flag"), "value", pl.col("value").is_null())

@@ -13,6 +13,7 @@ from app.time.clock import HOUR
 
 # What loggers write for a missing value or an overflow, where real air can give the same number.
 HIGH_MARKS = (985.0, 999.0, 999.9, 999.99, 1999.9)
+MARKS_IN_MG = (0.985, 0.999)
 LOW_MARKS = (-1.0, -9.0, -9.9, -9.99)
 # In µg/m³. No town's air stays under the first, while ppm and mg/m³ seldom pass it; none stays over the second.
 LEAST_PEAK, MOST_USUAL = 0.5, 2_000
@@ -30,7 +31,7 @@ class Plausibility:
     def without_marks(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Of readings as they are written. A mark is one that lies far from all other values of its series."""
         value = pl.col("value")
-        is_mark = value.is_in([*HIGH_MARKS, *LOW_MARKS])
+        is_mark = value.is_in([*HIGH_MARKS, *MARKS_IN_MG, *LOW_MARKS])
         if "missing" in self.plan.given.model_fields_set or not rows.select(is_mark.any()).item():
             return rows
         others = value.filter(~is_mark)
@@ -43,7 +44,7 @@ class Plausibility:
         )
         rows = self.report.reject(rows, is_mark & is_far & (others.count().over(_SERIES) > 1), cause, "entry")
         is_odd = (others.median().over(_SERIES) < value / 10).fill_null(True)
-        for mark in rows.filter(is_mark, value > 0, is_odd)["value"].unique().sort():
+        for mark in rows.filter(is_mark, value > 1, is_odd)["value"].unique().sort():
             self.report.note(f"{mark:g} was taken as measured. If it marks a missing value, give --missing {mark:g}.")
         return rows
 

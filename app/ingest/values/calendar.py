@@ -1,6 +1,7 @@
 """Months and years by name, as they label a tube's result: `2019`, `Jan-19`, `2019-01`, `March`."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 
@@ -41,8 +42,11 @@ _FORMS = [
 class Label:
     year: int | None
     month: int | None
+    days: tuple[date, date] | None = None  # of an exposure, which starts in that month
 
     def __str__(self) -> str:
+        if self.days:
+            return " to ".join(map(str, self.days))
         return " ".join([str(self.year or ""), _NAMES[self.month - 1][:3].title() if self.month else ""]).strip()
 
 
@@ -65,6 +69,10 @@ def whole(text: str) -> Label | None:
 
 def period(parts: str) -> tuple[date, date] | None:
     """From labels that are parted by `|` and add up, as `2019|March`. A month may be its number."""
+    if days := re.fullmatch(r"([\d-]{10}) to ([\d-]{10})(?:\|(\d{4}))?", parts):
+        with suppress(ValueError):
+            first, end = map(date.fromisoformat, days.group(1, 2))
+            return (first, end) if first.year <= int(days[3] or first.year) <= end.year else None
     labels = [
         Label(None, int(part)) if re.fullmatch(r"0?[1-9]|1[012]", part) else whole(part) for part in parts.split("|")
     ]

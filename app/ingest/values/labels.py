@@ -22,12 +22,16 @@ _METHODS = {
 _YES = ("1", "true", "yes", "t", "y", "ja", "j", "oui", "si", "sí", "wahr", "vrai")
 _NO = ("0", "false", "no", "f", "n", "nein", "non", "nee", "falsch", "faux")
 _DAY = re.compile(
-    r"1?day|p1d|24g|24hours|24h(r|our|ourly)?|(daily|24h(r|our|ourly)?)(mean|average|avg)?|tagesmittel(wert)?|1?tmw"
+    r"1?day|p?1d|d1|tageswerte?|(media|moyenne)?(diari[oa]|journaliere?|giornalier[oa])|"
+    r"24g|24hours|24h(r|our|ourly)?|(daily|24h(r|our|ourly)?)(mean|average|avg)?|tagesmittel(wert)?|1?tmw"
 )
-_NO_PLAIN_MEAN = re.compile("max|running|rolling|moving|floating|gleitend|percentile|median")
+_NO_PLAIN_MEAN = re.compile(
+    "max|running|rolling|moving|floating|gleitend|movil|mobile|glissant|percentile|median|capture"
+)
 _HOUR_OR_LESS = re.compile(
     r"1?h(rs?|ours?|ourly)?|1g|60|pt1h|\d*min(s|utes?)?(mean|average)?|1|0\d+|raw|var|(einstundenmittelwert|onehouraverage).*|1smw|"
-    r"(1?h(r|our|ourly)?)?(mean|average|avg)|uur|stunde(nmittel(wert)?)?|(moyenne)?horaire.*|horari[oa]|orari[oa]"
+    r"(1?h(r|our|ourly)?)?(mean|average|avg)|uur|stunde(n(mittel)?(werte?)?)?|(moyenne)?horaire.*|"
+    r"(media|valore?)?h?orari[oa]|h1"
 )
 
 
@@ -65,6 +69,10 @@ def is_longer_than_hour(period: str) -> bool:
 
 def is_day(period: str) -> bool:
     return bool(_DAY.fullmatch(fold(period)))
+
+
+def is_day_or_longer(period: str) -> bool:
+    return is_day(period) or bool(re.fullmatch("1?(week|month|year)|p1[wmy]|[wmyj]1", fold(period)))
 
 
 def is_plain_mean(period: str) -> bool:

@@ -20,7 +20,10 @@ TITLE_CHARS = 4_000
 _TITLE_MEAN = re.compile(
     r"(daily|monthly|annual|(24|8)h(r|our|ourly)?|running|rolling|moving)(mean|average|avg|max)"
     r"|eighthour|tages(mittel|max)|monatsmittel|jahresmittel|gleitend|achtstunden|(24|8)hmw"
+    r"|tageswerte|(media|promedio)s?diari|moyennes?journali|medi[ae]giornalier"
 )
+_INDEX = re.compile(r"\b([dc]?aqi|air quality index|luftqualitätsindex)\b", re.IGNORECASE)
+_NO_MEAN = re.compile(r"number of [^.:]{0,30}(means|days|hours|exceed\w+)|percentile|überschreitung\w*", re.IGNORECASE)
 _OF_OTHER_TUBES = {"so2", "benzene", "ammonia", "nh3", "sulphur", "sulfur", "voc"}
 
 
@@ -41,8 +44,9 @@ class Heading:
             unit = column.unit or (above if QUANTITIES[quantity].conversion(above) else "")
         else:
             unit = column.unit or above or self._unit_in_title
-        period = column.period or names.longer_mean(header.detail("period", column.index) or "")
-        return ValueColumn(column.index, quantity, unit, period or self._period_in_title * is_concentration)
+        own = header.detail("period", column.index) or ""
+        in_title = self._period_in_title if is_concentration and labels.is_longer_than_hour(own or "unstated") else ""
+        return ValueColumn(column.index, quantity, unit, column.period or names.longer_mean(own) or in_title)
 
     def station(self, column: Column) -> dict[str, str]:
         """Where several stand side by side, the rows above a column or its own name say which is which."""
@@ -94,8 +98,11 @@ class Heading:
 
     @cached_property
     def _unit_in_title(self) -> str:
-        """Where it names several, the unit is stated but not known."""
-        found = {run for run, _ in runs(split(self.header.title[:TITLE_CHARS]), 4) if run in CONCENTRATION.units}
+        """Where it names several, or speaks of an index or a count, the unit is stated but not known."""
+        title = self.header.title[:TITLE_CHARS]
+        found = {run for run, _ in runs(split(title), 4) if run in CONCENTRATION.units}
+        if other := (self.plan.by_labels and _NO_MEAN.search(title)) or (not found and _INDEX.search(title)):
+            return other[0]
         return "" if not found else found.pop() if len(found) == 1 else "?"
 
     @cached_property

@@ -1,4 +1,4 @@
-"""Tables as councils keep them for diffusion tubes: a row for each site, and a column for each month or year."""
+"""Tables as councils keep them for diffusion tubes: a row for each site, and a column for each period."""
 
 import re
 from dataclasses import replace
@@ -10,14 +10,18 @@ from app.ingest.recognition.header import nearest
 from app.ingest.recognition.names import MEAN, Column
 from app.ingest.recognition.plan import Plan
 from app.ingest.report import Report
-from app.ingest.values import calendar
+from app.ingest.values import calendar, exposures
 from app.ingest.values.calendar import Label
+from app.ingest.values.exposures import Exposure
+from app.ingest.values.stamps import Order
 
 
 def columns(roles: Roles, plan: Plan, report: Report) -> list[Column]:
     """One for each period and pollutant, with its year. A year that has months is left out: it would count twice."""
     found = sorted(roles.having(MEAN), key=lambda column: column.index)
-    months = _with_years([one for one in found if _label(one).month], roles, plan)
+    exposed = [one for one in found if isinstance(one.label, Exposure)]
+    found = [one for one in found if one not in exposed]
+    months = _with_years([one for one in found if _label(one).month], roles, plan) + _with_days(exposed, roles)
     years = [one for one in found if not _label(one).month]
     by_months = {_label(one).year for one in months}
     left = [one for one in years if _label(one).year in by_months or None in by_months]
@@ -27,9 +31,9 @@ def columns(roles: Roles, plan: Plan, report: Report) -> list[Column]:
             "The months were taken, and the annual means left out. Months are usually raw: to adjust them for bias, "
             f"give --factor. To take an annual mean instead, give {choice}, with --year if it names none."
         )
-    best: dict[tuple[Label | None, str | None], Column] = {}
+    best: dict[tuple[Label, str | None], Column] = {}
     for one in sorted([*months, *(one for one in years if one not in left)], key=lambda column: column.rank):
-        first = best.setdefault((one.label, one.about), one)
+        first = best.setdefault((_label(one), one.about), one)
         if first is not one and first.rank == one.rank:
             raise BadInput(
                 f"Both {first.name!r} and {one.name!r} are for {one.label}. Delete one of them, or take a single "
@@ -44,13 +48,15 @@ def year_of_rows(roles: Roles) -> str:
     if month and all((label := calendar.whole(text)) and label.year for text in header.values(month.index)[:1]):
         return ""
     values = roles.having("value", "no2", "o3", "pm10", "pm25")
+    if not month and values and (exposed := exposures.find(values[0].name)):
+        return str(_with_days([replace(values[0], label=exposed[0])], roles)[0].label)
     if not month and not header.given.year and values and (own := calendar.find(values[0].name)):
         return str(replace(own[0], year=own[0].year or _year(roles)))
     return str(_year(roles))
 
 
 def _label(column: Column) -> Label:
-    assert column.label
+    assert isinstance(column.label, Label)
     return column.label
 
 
@@ -67,6 +73,33 @@ def _with_years(months: list[Column], roles: Roles, plan: Plan) -> list[Column]:
         year = label.year or next((found.year for found in above if found), None) or _year(roles) + turns
         dated.append(replace(one, label=Label(year, label.month)))
     return dated
+
+
+def _with_days(columns: list[Column], roles: Roles) -> list[Column]:
+    """The order of day and month is the one in which all the columns' dates make sense."""
+    named = [one.label for one in columns if isinstance(one.label, Exposure)]
+    if not named:
+        return []
+    given, first = roles.header.layout.dates, columns[0].name
+    if all(one.may_be_months for one in named) and not given:
+        raise BadInput(f"In {first!r} the numbers may be days or years. Write the years in full.")
+    year = 0 if all(one.has_year for one in named) else _year(roles)
+    orders: list[Order] = [given] if given else ["dmy"] if "." in named[0].first else ["dmy", "mdy"]
+    # Each pollutant's columns start again.
+    distinct = list(dict.fromkeys(named))
+    readings = {tuple(found) for order in orders if (found := exposures.periods(distinct, order, year))}
+    if not readings:
+        wrong = next(
+            (column.name for column, one in zip(columns, named, strict=True) if not one.days(orders[0], year or 2000)),
+            first,
+        )
+        raise BadInput(
+            f"{wrong!r} is no period from one day to a later one, read as {' or '.join(orders)}. Correct it."
+        )
+    if len(readings) > 1:
+        raise BadInput(f"In {first!r} the day or the month may come first. Give --dates dmy or --dates mdy.")
+    labels = {one: Label(days[0].year, days[0].month, days) for one, days in zip(distinct, readings.pop(), strict=True)}
+    return [replace(column, label=labels[one]) for column, one in zip(columns, named, strict=True)]
 
 
 def _year(roles: Roles) -> int:

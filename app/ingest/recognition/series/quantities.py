@@ -47,7 +47,10 @@ def _fault(heading: Heading, one: ValueColumn) -> str:
     if (fault := heading.fault_of_period(one)) or has_units or heading.plan.conversion(one.quantity, one.unit):
         return fault
     name, example = heading.header.names[one.column], quote(f"{one.quantity}={QUANTITIES[one.quantity].unit}")
-    return f"The column {name!r} has {'an unknown' if one.unit else 'no'} unit. Say which, as in --unit {example}."
+    said = f" ({one.unit!r})" if one.unit not in name else ""
+    return (
+        f"The column {name!r} has {'an unknown' if one.unit else 'no'} unit{said}. Say which, as in --unit {example}."
+    )
 
 
 def _best(heading: Heading, usable: list[ValueColumn]) -> list[ValueColumn]:
