@@ -30,6 +30,7 @@ FILES = {
         f"site,time,PM10 (mg/m3)\nA,{NINE},0.020\nA,{TEN},0.985\n" + f"A,{NINE},0.020\n",
         {},
     ),
+    "a gap among the units": (f"site,time,parameter,value,unit\nA,{NINE},NO2,10.4575,ppb\nA,{TEN},NO2,11,\n", {}),
     "a period above each column": (
         "Station;A;A\nMesskomponente;Feinstaub (PM10);Ozon\nEinheit;µg/m³;µg/m³\n"
         "Messzeit;Gleitende 24-Stundenwerte;Stundenwerte\n20.06.2024 09:00;31;20\n",

@@ -18,7 +18,7 @@ from app.ingest.rows.checks import SAMPLE_SPAN, SOURCE, Checks
 from app.ingest.rows.flags import FLAGGED, Flags
 from app.ingest.rows.plausibility import Plausibility
 from app.ingest.values import labels, numbers, words
-from app.ingest.values.units import POLLUTANTS, QUANTITIES, WEATHER
+from app.ingest.values.units import CONCENTRATION, POLLUTANTS, QUANTITIES, WEATHER, Conversion
 from app.time.clock import HOUR
 
 SHOWN = 12
@@ -131,7 +131,7 @@ class Values:
 
         flagged = rows.filter(is_flagged).with_columns(value=pl.lit(None, pl.Float64))
         rows = checks.numeric(reject(rows, is_flagged, FLAGGED, "flag"), "value", pl.col("value").is_null())
-        rows = checks.converted(self.plausibility.without_marks(rows), "value")
+        rows = checks.converted(self._with_units(self.plausibility.without_marks(rows)), "value")
         self.plausibility.see(rows)
         rows = checks.in_range(rows, "value", "no2")
         rows = checks.positions(pl.concat([rows.select(flagged.columns), flagged]), incidental=True)
@@ -141,6 +141,15 @@ class Values:
         tidy = (*SOURCE, "station_id", "time", "pollutant", "value", "ending", "lon", "lat", "standing")
         ends = ["end"] if plan.has_periods and rows["end"].count() else []
         return rows.select(*tidy, *ends, *sites.details(rows, plan), instant=instant)
+
+    def _with_units(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """In a publisher's column of units, a gap among ppm is no sign of µg/m³. In a tidy table it is."""
+        plan, unit = self.plan, pl.col("unit")
+        if plan.is_tidy or plan.given.units or not (rows["unit"] == "").any():
+            return rows
+        others = [one for one in rows["unit"].unique() if CONCENTRATION.conversion(one) not in (None, Conversion())]
+        is_gap = (unit == "") & unit.is_in(others).any().over("station_id", "pollutant")
+        return self.checks.report.reject(rows, is_gap, "It has no unit, unlike the other rows") if others else rows
 
     def _is_unusable_mean(self, rows: pl.DataFrame) -> pl.Expr:
         """One whose period is not known, or that is a running mean or a maximum."""
