@@ -8,6 +8,7 @@ observed, or that weather with a usual forecast's errors.
 
 import argparse
 import time
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -28,7 +29,8 @@ from models.field.training import fit_prior
 CPU = torch.device("cpu")
 EVERY_H, WEEK_H, SMOG = 60, 168, 150
 WEATHER = {"none": None, "observed": 0.0, "degraded": 1.0}
-HIDDEN_EVERY, UNSEEN_EFFORT = 4, 0.3
+FOLDS, UNSEEN_EFFORT, WEEK_ISSUES = 4, 0.3, 48
+PROTOCOLS = ("stations", "unseen", "week")
 WINTER = (11, 12, 1, 2)
 
 
@@ -43,15 +45,27 @@ def verify(
     fit: tuple[FieldModel, Forecaster], history: History, issues: range, level: float | None, at: History | None = None
 ) -> Verified:
     """`at` are stations that the history lacks."""
-    outlooks = [_outlook(history, hour, level) for hour in issues]
-    each = (Issue.of(*fit, history, outlook, outlooks if level is not None else ()) for outlook in outlooks)
+    past = [_outlook(history, hour, level) for hour in range(issues.start, issues.stop, EVERY_H) if level is not None]
+    each = (Issue.of(*fit, history, _outlook(history, hour, level), past) for hour in issues)
     return Verified.join(Verified.of(issue, at or history, unseen=at is not None) for issue in each)
+
+
+def never_seen(start: Forecaster, history: History, issues: range, weathers: list[str]) -> dict[str, Verified]:
+    """Each fold hides every FOLDS-th station from all of the region's fitting, and scores every FOLDS-th forecast."""
+    stations, parts = np.arange(len(history.stations)), defaultdict(list)
+    for fold in range(FOLDS):
+        hidden = stations[fold::FOLDS][: len(stations) // FOLDS]
+        rest, there = history.with_stations(np.setdiff1d(stations, hidden)), history.with_stations(hidden)
+        fit = fitted(rest.between(history.first_hour, issues.start), start, UNSEEN_EFFORT)
+        for weather in weathers:
+            parts[weather].append(verify(fit, rest, issues[fold::FOLDS], WEATHER[weather], there))
+    return {weather: Verified.join(each) for weather, each in parts.items()}
 
 
 def from_one_week(start: Forecaster, history: History, issues: range, level: float | None) -> Verified:
     """As a region without a trained model, whose readings began a week before each time of issue."""
     parts = []
-    for hour in issues:
+    for hour in issues[:: max(1, len(issues) // WEEK_ISSUES)]:
         week = history.between(hour - WEEK_H, hour)
         issue = Issue.of(
             fit_prior(week, CPU),
@@ -105,9 +119,7 @@ def _months(hours: np.ndarray) -> np.ndarray:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cities", nargs="+", choices=list(SPLITS))
-    parser.add_argument(
-        "--protocols", nargs="+", default=["stations", "unseen"], choices=["stations", "unseen", "week"]
-    )
+    parser.add_argument("--protocols", nargs="+", default=PROTOCOLS, choices=PROTOCOLS)
     parser.add_argument("--weather", nargs="+", default=list(WEATHER), choices=list(WEATHER))
     parser.add_argument("--validation", action="store_true", help="score the end of the training period")
     parser.add_argument("--default", type=Path, default=forecaster.DEFAULT, help="from `benchmarks.refit_forecasts`")
@@ -129,13 +141,11 @@ def main() -> None:
                 if name == "beijing":
                     report_smog(found, training)
                     report(f"{name} {weather}, winter", found[np.isin(_months(found.issued), WINTER)], names)
+        usual = [each for each in options.weather if each != "observed"]
         if "unseen" in options.protocols:
-            hidden = np.arange(len(history.stations)) % HIDDEN_EVERY == 0
-            rest, there = (history.with_stations(np.flatnonzero(each)) for each in (~hidden, hidden))
-            fit = fitted(rest.between(history.first_hour, first), start, UNSEEN_EFFORT)
-            for weather in (each for each in options.weather if each != "observed"):
-                report(f"{name} {weather}, unseen", verify(fit, rest, issues[::3], WEATHER[weather], there), names)
-        for weather in options.weather if "week" in options.protocols else ():
+            for weather, found in never_seen(start, history, issues, usual).items():
+                report(f"{name} {weather}, unseen", found, names)
+        for weather in usual if "week" in options.protocols else ():
             report(f"{name} {weather}, one week", from_one_week(start, history, issues, WEATHER[weather]), names)
 
 

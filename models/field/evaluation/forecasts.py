@@ -81,7 +81,7 @@ class Verified:
         quantiles = queries.statistics_given(foreseen, places, named, lambda each: each.quantiles(LEVELS))[
             :, -HORIZON_H:
         ]
-        drawn = foreseen.sample(places, SAMPLES, 0, named)
+        drawn = foreseen.sample(places, SAMPLES, issued, named)
         daily = np.stack([_daily(drawn, first - BEFORE_H + OZONE_MEAN_H, whole.pollutants) for first in midnight[2:]])
         unserved = np.where(np.isin(np.arange(len(whole.pollutants)), [*issue.at_stations.forecasts]), 0, np.nan)
         return cls(*(np.asarray(x)[None] for x in (issued, midnight, measured.readings + unserved, quantiles, daily)))

@@ -15,6 +15,12 @@ BANDS_H = np.array([0, 6, 24, HORIZON_H])
 HELD = 0.9
 # The city's error is a sum of autoregressions, and of one that comes back at the same hour of the next day.
 TIMESCALES_H, RETURNS_H = np.array([1.5, 5, 16, 120]), 48
+# Each starts from nothing at the time of issue, and grows as one of this timescale. So later errors last longer.
+GROWTH_H = np.array([1.5, 5, 16, 30, 5])
+# Shares are tilted towards the slow shapes or the quick ones, to fit the pairs of hours that make up most of a day.
+SLOWNESS, TILTS, WITHIN_DAY_H = np.array([-1, -0.5, 0.5, 1, -1]), np.linspace(-2, 2, 17), range(4, 15)
+# Large errors last longer than usual ones, as when a front clears the air for a day: by this share of the way to 1.
+TAILS_LAST = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +37,11 @@ class Forecast:
 
     def normals(self, error: Floats) -> Floats:
         return error / (np.hypot(self.city_scale, self.own_scale) * (1 + np.sign(error) * self.skew))
+
+    def city_normals(self, error: Floats) -> Floats:
+        """[..., leads]: of the stations' mean error."""
+        city = missing.mean(error)[..., None]
+        return (city / (self.city_scale * (1 + np.sign(city) * self.skew)))[..., 0].clip(-4, 4)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,13 +65,11 @@ class Errors:
         for kind, each, values in zip(kinds, found, truth, strict=True):
             error, leads = values - each.median, np.arange(values.shape[1])
             log_scale[mode, kind] += trust * np.nan_to_num(lacking(each.normals(error), leads) - log_scale[mode, kind])
-            city.append(each.normals(missing.mean(error)[..., None]) * np.hypot(1, each.own_scale / each.city_scale))
-            city[-1] = missing.mean(city[-1]).clip(-4, 4)
+            city.append(each.city_normals(error))
             if np.isfinite(city[-1]).any():
                 shares[mode, kind] += trust * (_shares(city[-1]) - shares[mode, kind])
         flat = np.nan_to_num(np.reshape(city, (len(city), -1)))
-        scatter, seen = flat @ flat.T + np.eye(len(flat)), np.ix_(kinds, kinds)
-        scatter /= np.sqrt(np.outer(scatter.diagonal(), scatter.diagonal()))
+        scatter, seen = _scaled(flat @ flat.T + np.eye(len(flat))), np.ix_(kinds, kinds)
         correlation[mode][seen] += trust * (scatter - correlation[mode][seen])
         return Errors(log_scale, shares, correlation)
 
@@ -78,24 +87,48 @@ def by_lead(log_scale: Floats) -> Floats:
     return np.exp(np.interp(np.arange(HORIZON_H) + 0.5, (BANDS_H[1:] + BANDS_H[:-1]) / 2, log_scale))
 
 
-def autocorrelation(shares: Floats, hours: int) -> Floats:
-    """[hours, hours] of the city's error."""
-    return _shapes(np.abs(np.subtract.outer(np.arange(hours), np.arange(hours)))) @ shares
+def autocorrelation(shares: Floats, leads: Integers) -> Floats:
+    """[..., leads, leads] of the city's error, from [..., shapes]. A negative lead is an hour's before the issue."""
+    return _scaled(np.inner(shares, _shapes(leads)))
 
 
-def _shapes(lag_h: Integers) -> Floats:
+def tilted(shares: Floats, normals: Floats, leads: Integers, trust: float) -> Floats:
+    """Moved by the share `trust` towards how long the city's errors [B, leads] have lasted."""
+    first, second = np.nonzero(np.isin(leads - leads[:, None], WITHIN_DAY_H))
+    products = normals[:, first] * normals[:, second]
+    squares = np.nansum(normals[:, first] ** 2 + normals[:, second] ** 2 + 0 * products) / 2
+    if not squares:
+        return shares
+    lasting = autocorrelation(shares * np.exp(TILTS[:, None] * SLOWNESS), leads)[:, first, second].mean(1)
+    wanted = (1 - trust) * np.interp(0, TILTS, lasting) + trust * np.nansum(products) / squares
+    shares = shares * np.exp(np.interp(wanted + TAILS_LAST * (1 - wanted), lasting, TILTS) * SLOWNESS)
+    return shares / shares.sum()
+
+
+def _shapes(leads: Integers) -> Floats:
+    """[leads, leads, shapes]: covariances."""
+    early, late = np.minimum.outer(leads, leads)[..., None], np.maximum.outer(leads, leads)[..., None]
+    lag_h, grown = late - early, np.where(early < 0, late < 0, -np.expm1(-2 * (early.clip(0) + 1) / GROWTH_H))
     returning = np.exp(-lag_h / RETURNS_H + 2 * (np.cos(2 * np.pi / 24 * lag_h) - 1))
-    return np.concatenate([np.exp(-lag_h[..., None] / TIMESCALES_H), returning[..., None]], -1)
+    return grown * np.concatenate([np.exp(-lag_h / TIMESCALES_H), returning], -1)
+
+
+def _scaled(covariance: Floats) -> Floats:
+    spread = np.sqrt(np.diagonal(covariance, 0, -2, -1))
+    return covariance / (spread[..., None] * spread[..., None, :])
 
 
 def _shares(normals: Floats) -> Floats:
-    """From [B, leads]. Short lags count most, as they do in a day's mean."""
+    """From [B, leads from 0]. Short lags count most, as they do in a day's mean."""
     from scipy.optimize import nnls  # 15 MB that serving can do without
 
-    lags = np.arange(min(36, normals.shape[1] - 1))
-    seen = np.array(
-        [np.nan_to_num(missing.mean((normals[:, lag:] * normals[:, : -lag or None]).ravel())) for lag in lags]
-    )
-    weight = np.sqrt(1 - lags / 40)
-    shares = nnls(_shapes(lags) * weight[:, None], seen / max(seen[0], 1e-9) * weight)[0] + 1e-3
-    return shares / shares.sum()
+    leads, known, filled = np.arange(normals.shape[1]), np.isfinite(normals) * 1.0, np.nan_to_num(normals)
+    pairs, shapes, shares = known.T @ known, _shapes(leads), np.ones(len(GROWTH_H))
+    seen = _scaled(filled.T @ filled / pairs.clip(1) + 1e-9 * np.eye(len(leads)))
+    weight = np.sqrt(pairs * (1 - np.abs(leads - leads[:, None]) / 40).clip(0))
+    for _ in range(4):  # The spreads depend on the shares.
+        spread = np.sqrt((shapes @ shares).diagonal())
+        design = shapes * (weight / np.outer(spread, spread))[..., None]
+        shares = nnls(design.reshape(-1, len(shares)), (seen * weight).ravel())[0] + 1e-3
+        shares /= shares.sum()
+    return shares

@@ -30,6 +30,8 @@ from models.missing import Floats, Integers
 SMOOTHED_H = 72
 # The error of a station without a record of its own, against that of the others.
 UNRECORDED = 1.5
+# Where no station tells how far places differ in an hour, the map allows for more. A forecast does so gradually.
+UNWITNESSED_ONSET_H = 12
 
 
 @dataclass(frozen=True)
@@ -73,12 +75,14 @@ class Foreseen(Conditioned):
     def shocks(self, count: int, seed: int) -> Floats:
         """[count, hours, P]: the city's errors as standard normal values, the same whichever hours are asked for."""
         forecast, span_h = self.at_stations, SMOOTHED_H + HORIZON_H
-        white = np.random.default_rng([seed, 1]).standard_normal((count, span_h, len(forecast.shares)), np.float32)
+        # With the same draws for every time of issue, what they lack by chance would be lacking every day.
+        generator = np.random.default_rng([seed, forecast.issued])
+        white = generator.standard_normal((count, span_h, len(forecast.shares)), np.float32)
         values, vectors = np.linalg.eigh(forecast.correlation)
         mixing = vectors * np.sqrt(values.clip(1e-3))
         white = white @ (mixing / np.linalg.norm(mixing, axis=1, keepdims=True)).T
         rows = self.hours - forecast.issued + SMOOTHED_H
-        roots = (np.linalg.cholesky(errors.autocorrelation(shares, span_h))[rows] for shares in forecast.shares)
+        roots = np.linalg.cholesky(errors.autocorrelation(forecast.shares, np.arange(-SMOOTHED_H, HORIZON_H)))[:, rows]
         return np.stack([white[..., p] @ root.T for p, root in enumerate(roots)], -1)
 
     def sample(self, places: Places, samples: int, seed: int, named: Integers | None = None) -> Floats:
@@ -90,10 +94,12 @@ class Foreseen(Conditioned):
 
     def _marginals(self, asked: Asked) -> Marginals:
         found, kriger = super()._marginals(asked), asked.kriger
+        lead = self.skew.new_tensor(self.hours - self.at_stations.issued)[:, None]
+        early = (lead >= 0) * torch.exp(-lead / UNWITNESSED_ONSET_H) / self.prior.hyperprior.usual_witnesses
+        found.local_variance.mul_(1 - early * (1 - asked.at_station))
         if len(near := asked.near):
             # At a station the map counts all doubt as the place's own, but most of a forecast's is the city's.
-            ahead = self.skew.new_tensor(self.hours >= self.at_stations.issued)[:, None]
-            shared = ahead * self.smoothed.shared[0][:, kriger.stations, kriger.pollutant] @ asked.shares
+            shared = (lead >= 0) * self.smoothed.shared[0][:, kriger.stations, kriger.pollutant] @ asked.shares
             shared = torch.minimum(shared * asked.at_station[near], 0.999 * found.local_variance[:, near])
             found.local_variance[:, near] -= shared
             found.gap_variance[:, near] += shared

@@ -23,10 +23,12 @@ READ_H, VERIFIED_H, SPACING_H = 42 * 24, 28 * 24, 11
 LEADS = np.array([0, 2, 5, 9, 14, 20, 28, 37, 47, 59, 71])
 # After so many verified days, they count as much as what the default forecaster knew, or a trained one.
 HALF_TRUST_DAYS = (10, 20)
+# The same for how long an error lasts, which changes with the season.
+HALF_TRUST_LASTING_DAYS = 10
 # The weeks to come differ from those that verified, which makes an interval hold less often than it did there.
 DRIFT = 0.04
 # With a record of a few days, the usual values and the level are themselves in doubt.
-SHORT_RECORD, SHORT_RECORD_DAYS = 0.15, 7
+SHORT_RECORD, SHORT_RECORD_DAYS = 0.15, 4
 # The city's error is regressed on how far the regional model lies from the forecast, and on the boundary layer's
 # logarithm. These are the prior means and spreads of the two weights, which set in over the first hours.
 WEIGHTS, WEIGHT_SPREADS, ONSET_H = np.array([0.2, 0.0]), np.array([0.25, 0.1]), 6
@@ -77,6 +79,8 @@ def forecast(
             days.append(float(np.isfinite(error).any(2).mean(1).sum()) * SPACING_H / 24)
             expected, half_days = known.log_scale[mode, record.kinds[index]], HALF_TRUST_DAYS[bool(forecaster.trained)]
             factor = _widening(then.normals(error - nudges), days[-1], expected, half_days)
+            trust = days[-1] / (days[-1] + HALF_TRUST_LASTING_DAYS)
+            shares[pollutant] = errors.tilted(shares[pollutant], then.city_normals(error - nudges), LEADS, trust)
             forecasts[pollutant] = Forecast(
                 now.median + nudge, factor * now.city_scale, factor * now.own_scale, now.skew
             )

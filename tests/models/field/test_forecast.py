@@ -8,8 +8,10 @@ from scipy.signal import lfilter
 
 from models.field.evaluation.forecasts import BEFORE_H, Verified, simulated_outlook
 from models.field.forecast import features, forecaster
+from models.field.forecast.errors import autocorrelation, tilted
 from models.field.forecast.foreseen import Issue
 from models.field.forecast.outlooks import Outlook, Source
+from models.field.forecast.stations import LEADS
 from models.field.forecast.weather import DIRECTION, HORIZON_H, PRESSURE, SPEED, TEMPERATURE, linearised
 from models.field.model import FieldModel
 from models.stored import Stored
@@ -72,21 +74,42 @@ def test_a_weather_forecasts_bias_is_removed_and_its_errors_are_measured():
     assert Source.of(history, []).corrected(first)[:, PRESSURE].mean() == pytest.approx(1000, abs=4)
 
 
-def test_a_regional_model_counts_as_far_as_it_has_been_right(prior):
-    def errors(regional_of):
+@pytest.mark.parametrize(("covariate", "left"), [("regional", 0.8), ("boundary_layer_m", 0.95)])
+def test_a_regional_model_or_the_boundary_layer_counts_as_far_as_it_has_been_right(prior, covariate, left):
+    def errors(foreseen):
         hours = range(TODAY - 28 * 24, TODAY + 73, 12)
-        outlooks = [replace(Outlook.none(hour, 2), regional=regional_of(hour)) for hour in hours]
+        outlooks = [replace(Outlook.none(hour, 2), **{covariate: foreseen(hour)}) for hour in hours]
         verified = Verified.join(
             Verified.of(issue(prior, BLIND, x.issued, x, outlooks), BLIND) for x in outlooks[-7::2]
         )
         return np.mean([row.mae for row in verified.hours(TOWN.pollutants, [(7, 72)])])
 
-    def city(hour):
-        return 0.6 * TOWN.between(hour, hour + HORIZON_H).readings.mean(1)
+    def truthful(hour):
+        city = TOWN.between(hour, hour + HORIZON_H).readings.mean(1)
+        return 0.6 * city if covariate == "regional" else 20_000 / city.mean(1)
 
-    without = errors(lambda _: np.full((HORIZON_H, 2), np.nan))
-    assert errors(city) < 0.8 * without
-    assert errors(lambda hour: city(START + hour * 7919 % 800)) < 1.06 * without
+    without = errors(lambda hour: np.nan * truthful(hour))
+    assert errors(truthful) < left * without
+    assert errors(lambda hour: truthful(START + hour * 7919 % 800)) < 1.06 * without
+
+
+@pytest.mark.parametrize("timescale_h", [5, 20])
+def test_the_citys_error_lasts_about_as_long_as_verified_ones_did(timescale_h):
+    leads = np.arange(HORIZON_H)
+    drawn = lfilter([1], [1, -np.exp(-1 / timescale_h)], np.random.default_rng(0).normal(size=(2_000, HORIZON_H)))
+    true, normals = np.corrcoef(drawn.T), (drawn / drawn.std(0))[:, LEADS]
+    normals[::3, 4] = np.nan
+    shares = tilted(forecaster.default().errors.shares[0, 3], normals, LEADS, trust=1)
+    found = autocorrelation(shares, leads)
+    assert true[16:40, 16:40].mean() < found[16:40, 16:40].mean() < true[16:40, 16:40].mean() + 0.12
+    assert found[:24, :24].mean() < found[48:, 48:].mean()
+
+
+def test_what_few_samples_lack_by_chance_differs_from_one_forecast_to_the_next(prior):
+    foreseen = issue(prior, BLIND, TODAY).foreseen()
+    shocks = [replace(foreseen, at_stations=replace(foreseen.at_stations, issued=TODAY + 1)), foreseen]
+    late, early = (each.shocks(200, 0)[:, row, 0] for each, row in zip(shocks, (31, 30), strict=True))
+    assert abs(np.corrcoef(late, early)[0, 1]) < 0.25
 
 
 def test_training_learns_a_citys_own_wind_and_is_stored_whole(prior):
