@@ -1,6 +1,6 @@
 """The assessment's intervals on the simulated city, and siting on real tubes, through the code that the service runs.
 
-AIRGRID_TEST_DATA=... python -m benchmarks.assessment_accuracy [exposure siting peaks]
+AIRGRID_TEST_DATA=... python -m benchmarks.assessment_accuracy [exposure siting peaks worst_days]
 """
 
 import argparse
@@ -13,6 +13,7 @@ from types import SimpleNamespace
 import numpy as np
 import shapely
 from scipy.spatial.distance import cdist
+from scipy.special import ndtr
 
 from app.assessment import law
 from app.geo import grid, streets
@@ -26,21 +27,24 @@ from models.field.assessment import siting as choosing
 from models.field.assessment.spots import Spots
 from models.field.evaluation import evidence
 from models.field.evaluation.evidence import Evidence
-from models.field.inputs import Stations
+from models.field.inputs import History, Stations
 from models.field.prior.hyperprior import ASSUMED
 from models.field.surface import period, period_prior
 from models.field.surface.lattice import Lattice
 from models.field.surface.reading import Reader
 from models.field.surface.sums import Days
 from models.field.training import fit_prior
+from models.missing import Floats
 from worker.assessment import territory
 from worker.assessment.mapped import USUAL_PEAKS, Mapped
-from worker.assessment.territory import Districts, Territory
+from worker.assessment.territory import AREA, PEOPLE, ROAD, Districts, Territory
 from worker.field.surroundings import Surroundings
 from worker.jobs import siting as siting_job
 
-SEEDS, SITE_POOL, TRUE_POINTS = 40, 60, 10_000
+SEEDS, SITE_POOL, TRUE_POINTS = 100, 60, 10_000
+KINDS = [PEOPLE, AREA, ROAD]
 ORDERS, FIRST, ADDED = 60, 4, 10
+WHOLE_YEARS, DRAWS = {"madrid": 2019, "london": 2019, "berlin": 2023, "beijing": 2015}, 8
 
 
 @dataclass(frozen=True)
@@ -60,10 +64,20 @@ class Town:
         return Territory.of(self.region, self.around, *roads, points)
 
 
+def _mapped(history: History, corners_m: Floats, daily_limits: Floats) -> Reader:
+    """A year of whole days, by an untrained model."""
+    days, none = [range(first, first + 24) for first in history.hours[::24]], np.zeros(len(daily_limits))
+    every = np.ones((len(history.hours), len(none)), bool)
+    asked, stations = Days(days, every, every[::24], daily_limits, none > 0, none), history.stations
+    model, lattice = period_prior.fit(None, history, CPU), Lattice.over(corners_m, stations, long=True)
+    return Reader.of(model.prior, stations, lattice, period.tabulate(model, history, lattice, asked))
+
+
 def exposure() -> None:
     """A seed draws the lasting differences between places, and the four stations: two at main kerbs, two among homes.
 
-    The truth is counted at other points than the assessment's, and at the worse kerb of every stretch.
+    The truth is counted at other points than the assessment's, and at the worse kerb of every stretch. A truth of 0
+    cannot lie below an interval that starts there, so such seeds are also counted as if that tie were broken at random.
     """
     hours, standard = year(2023), law.standard("eu2030")
     with TemporaryDirectory() as path:
@@ -81,9 +95,6 @@ def exposure() -> None:
     usual = np.concatenate([air.lasting(xy_m, air.LOCAL_SEEDS[channel]) for channel in channels]).T
     corners_m, nowhere = np.array([land.points.xy_m.min(0), land.points.xy_m.max(0)]), Districts([], [], np.empty(0))
     limits = [[each for each in standard.limits((name,)) if each.period != "hour"] for name in history.pollutants]
-    days, none = [range(first, first + 24) for first in hours[::24]], np.zeros(len(channels))
-    highest = np.array([own[1].highest for own in limits])
-    asked = Days(days, np.ones((len(hours), 2), bool), np.ones((len(days), 2), bool), highest, none > 0, none)
 
     print("| Over | People | Area | Road | Weighted mean |\n|---|---|---|---|---|")
     held, count = defaultdict(list), len(history.stations)
@@ -96,20 +107,27 @@ def exposure() -> None:
         stations = Stations(ids, places, kinds, np.full(count, np.nan), np.zeros(count, bool))
         readings = hourly[:, own] * factor[pool[own]] * chance.normal(1, folder.SENSOR_NOISE, (len(hours), count, 2))
         seen = replace(history, stations=stations, readings=readings)
-        model, lattice = period_prior.fit(None, seen, CPU), Lattice.over(corners_m, stations, long=True)
-        reader = Reader.of(model.prior, stations, lattice, period.tabulate(model, seen, lattice, asked))
+        reader = _mapped(seen, corners_m, np.array([own[1].highest for own in limits]))
         for p, name in enumerate(history.pollutants):
             found, true_days = Mapped.of(reader, name, limits[p], land, nowhere, []), daily[..., p] * factor[:, p]
             true_days = true_days[:, truly.at_worse_kerbs(true_days.mean(0))]
             mean, (annual, by_day) = true_days.mean(0), limits[p]
             overs = mean > annual.highest, (true_days > by_day.highest).sum(0) > by_day.allowed
-            for row, over in zip(found.exposure(), overs, strict=True):
-                truth = truly.extent(over)
-                pairs = [(getattr(row, each), getattr(truth, each)) for each in ("people", "area_km2", "road_km")]
-                pairs.append((found.means()[0].concentration, np.average(mean, weights=truly.amounts[2])))
-                held[name, row.period].append([(e.p05 <= x <= e.p95, x > e.p95, e.mean, x) for e, x in pairs])
+            for row, over, drawn in zip(found.exposure(), overs, found.drawn.over, strict=True):
+                estimates = row.people, row.area_km2, row.road_km, found.means()[0].concentration
+                truths = *(truly.amounts @ over)[KINDS], np.average(mean, weights=truly.amounts[PEOPLE])
+                tied = np.r_[(drawn[:, KINDS] == 0).mean(0), 0] * np.equal(truths, 0)
+                held[name, row.period].append(
+                    [
+                        (e.p05 <= x <= e.p95, x > e.p95, 0.05 / tie if tie > 0.05 else 0, e.mean, x)
+                        for e, x, tie in zip(estimates, truths, tied, strict=True)
+                    ]
+                )
     for (name, averaging), rows in held.items():
-        cells = (f"{100 * a:.0f} % ({100 * b:.0f} above; {c:.4g} for {d:.4g})" for a, b, c, d in np.mean(rows, 0))
+        cells = (
+            f"{inside:.0%} ({inside - tie:.0%} with ties broken; {above:.0%} above; {estimate:.4g} for {truth:.4g})"
+            for inside, above, tie, estimate, truth in np.mean(rows, 0)
+        )
         print(f"| {name}, {averaging} | {' | '.join(cells)} |", flush=True)
 
 
@@ -174,8 +192,33 @@ def peaks() -> None:
         print(f"{averaging}, {allowed} allowed: {fitted}; cities differ by {np.std(levels):.2f}; {len(x)} series")
 
 
+def worst_days() -> None:
+    """Measures `WORST_DAYS_SPREAD`: given their means, how far the other stations' 19th worst days lie from the map of
+    four, all together."""
+    limit, errors = law.Limit("no2", "day", 50, 50, 18), np.linspace(-0.5, 0.5, 101)
+    for name, number in WHOLE_YEARS.items():
+        whole = cities.load(name).history.between(year(number).start, year(number).stop)
+        history = replace(whole, pollutants=("no2",), readings=whole.readings[..., [whole.pollutants.index("no2")]])
+        history = history.with_stations(np.flatnonzero(np.isfinite(history.readings[..., 0]).mean(0) > 0.9))
+        daily = aggregation.daily_means(history.readings[..., 0], np.arange(0, len(history.hours), 24))
+        measured = np.array([missing.mean(daily, 0), [aggregation.ranked(x, limit.quantile) for x in daily.T]])
+        places, chance, shared = history.stations.places, np.random.default_rng(0), []
+        corners_m = np.array([places.xy_m.min(0), places.xy_m.max(0)])
+        for known, others in (np.split(chance.permutation(len(places)), [FIRST]) for _ in range(DRAWS)):
+            reader = _mapped(history.with_stations(np.sort(known)), corners_m, np.array([limit.highest]))
+            found = reader.at(places[others], [0])
+            [mean], [days] = found.mixture.marginals, found.days
+            true_mean, true_day = np.log(measured[:, others] + mean.shift)
+            above = (days.centre - mean.centre).numpy() + true_mean - true_day + errors[:, None, None]
+            counts = reader.tables[0].group_days @ ndtr(
+                above / (days.local_variance + days.gap_variance).sqrt().numpy()
+            )
+            shared.append(np.mean([np.interp(limit.allowed + 0.5, each, errors) for each in counts.T]))
+        print(f"{name}: {np.sqrt(np.mean(np.square(shared))):.3f}", flush=True)
+
+
 if __name__ == "__main__":
-    cases = {case.__name__: case for case in (exposure, siting, peaks)}
+    cases = {case.__name__: case for case in (exposure, siting, peaks, worst_days)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=list(cases), help=f"any of {', '.join(cases)}")
     for case in parser.parse_args().cases:

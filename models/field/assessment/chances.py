@@ -17,15 +17,18 @@ WEIGHTS = np.exp(-(NORMALS**2) / 2) / np.exp(-(NORMALS**2) / 2).sum()
 OVERDISPERSION = 2.0
 # How far a city's peaks lie from the usual, and how far the exponent does.
 CITY_SPREAD, EXPONENT_SPREAD = 0.16, 0.15
-# A usual variance of the logarithm of a place's annual mean, given the evidence.
-USUAL_VARIANCE = 0.04
+# How far the worst days of a whole city lie from what its stations suggest, in the logarithm: see
+# `benchmarks.assessment_accuracy worst_days`.
+WORST_DAYS_SPREAD = 0.03
 
 
 @dataclass(frozen=True)
 class Rule:
     # From the marginals of a period's mean [1, N], and of its groups of days if it has any, to [N].
     chance: Callable[[Marginals, Marginals | None], Tensor]
-    shared: float = 0.0  # the share of its doubt that all places have in common, beyond that of their means
+    # Its doubt beyond that of the mean, as variances of the mean's logarithm: what all places share, and the rest.
+    shared: float = 0.0
+    own: float = 0.0
 
 
 def of_mean(highest: float) -> Rule:
@@ -43,7 +46,7 @@ def of_days(highest: float, allowed: float, group_days: Floats) -> Rule:
     def chance(_: Marginals, days: Marginals | None) -> Tensor:
         assert days is not None
         sizes, above = days.centre.new_tensor(group_days), days.centre - np.log(highest + days.shift)
-        down, up = _spreads(days, days.level_variance + days.gain_variance)
+        down, up = _spreads(days, days.level_variance + days.gain_variance + WORST_DAYS_SPREAD**2)
         precision, total = (days.local_variance + days.gap_variance).rsqrt(), torch.zeros_like(above[0])
         for normal, weight in zip(NORMALS, WEIGHTS, strict=True):
             over = ndtr(torch.add(above, up if normal > 0 else down, alpha=normal).mul_(precision))
@@ -53,7 +56,7 @@ def of_days(highest: float, allowed: float, group_days: Floats) -> Rule:
             total += weight * ndtr((count.sqrt() - (allowed + 0.5) ** 0.5) * (4 * (count + 0.1) / variance).sqrt())
         return total
 
-    return Rule(chance)
+    return Rule(chance, WORST_DAYS_SPREAD**2)
 
 
 @dataclass(frozen=True)
@@ -86,7 +89,7 @@ def of_peaks(highest: float, peaks: Peaks) -> Rule:
         above = peaks.exponent * values.log_() + np.log(peaks.factor / max(highest, 0.1))
         return above.new_tensor(WEIGHTS) @ ndtr(above / peaks.spread)
 
-    return Rule(chance, peaks.shared**2 / (peaks.spread**2 + peaks.exponent**2 * USUAL_VARIANCE))
+    return Rule(chance, (peaks.shared / peaks.exponent) ** 2, (peaks.spread**2 - peaks.shared**2) / peaks.exponent**2)
 
 
 def _spreads(marginals: Marginals, variance: Tensor) -> tuple[Tensor, Tensor]:

@@ -72,7 +72,8 @@ def draw(
     coefficients, critical = waves.coefficients(np.zeros(1, int)), -torch.special.ndtri(torch.tensor(known.chances))
     over, sums = np.zeros((len(critical), SAMPLES, weights.shape[0])), np.zeros((SAMPLES, weights.shape[0]))
     anywhere = np.zeros((len(critical), SAMPLES), bool)
-    shared, citywide = torch.tensor([rule.shared for rule in rules]).view(-1, 1, 1), torch.tensor(CITYWIDE).float()
+    common, own = torch.tensor([(rule.shared, rule.own) for rule in rules]).float().view(-1, 2, 1, 1).unbind(1)
+    citywide = torch.tensor(CITYWIDE).float()
     for some in (slice(start, start + DRAWN_AT_ONCE) for start in range(0, len(places), DRAWN_AT_ONCE)):
         here, theirs = places[some], weights[:, some]
         basis = waves.basis(kriger, kriger.locate(here.places, here.typed), torch.zeros(len(here), dtype=torch.bool))
@@ -82,6 +83,7 @@ def draw(
         dense = torch.tensor(theirs.tocsr()[touched].toarray().T, dtype=torch.float32)
         mean, std = (torch.tensor(x[some]) for x in (known.summaries.mean, known.summaries.std))
         sums[:, touched] += (mean @ dense + normal @ (std[:, None] * dense)).numpy()
+        shared = common / (common + own + marginals.variance)
         broken = (normal > (critical[:, None, some] - shared.sqrt() * citywide) / (1 - shared).sqrt()).float()
         over[..., touched] += (broken @ dense).numpy()
         anywhere |= broken.sum(-1).numpy() > 0
