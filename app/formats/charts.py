@@ -64,7 +64,7 @@ def _svg(chart: Chart) -> Markup:
     xs, ys = [x for x, _ in points], [y for _, y in points]
     x_ticks, y_ticks = (_ticks(xs + ys),) * 2 if chart.square else (chart.x_ticks or _ticks(xs), _ticks(ys))
     titles, rows = textwrap.wrap(chart.title, TITLE_CHARACTERS), [_short(row) for row in chart.rows]
-    left, top = 12 + CHARACTER_WIDTH * max(map(len, rows)) if rows else LEFT, 14 + LINE_HEIGHT * len(titles)
+    left, top = 20 + CHARACTER_WIDTH * max(map(len, rows)) if rows else LEFT, 14 + LINE_HEIGHT * len(titles)
     floor = top + (ROW_HEIGHT * len(rows) or PLOT_HEIGHT)
     left, right = ((WIDTH - PLOT_HEIGHT) / 2, (WIDTH + PLOT_HEIGHT) / 2) if chart.square else (left, WIDTH - RIGHT)
 

@@ -29,7 +29,6 @@ STRESSES = {
     "steps": "Steps of the denoiser",
 }
 CALIBRATED = (0.85, 0.95)
-PASSING_SHARE = 0.9
 
 _templates = Environment(loader=PackageLoader("app.formats", "."), autoescape=True, trim_blocks=True)
 
@@ -55,19 +54,13 @@ def verdicts(evaluation: Evaluation) -> dict[str, str]:
 
 def objectives(evaluation: Evaluation) -> dict[str, str]:
     """By pollutant, whether FAIRMODE's objective is met, and where the map fails."""
-    return {pollutant: _objective(evaluation, pollutant).strip() for pollutant in verdicts(evaluation)}
+    return {objective["pollutant"]: _objective(objective, evaluation) for objective in evaluation["objectives"]}
 
 
-def _objective(evaluation: Evaluation, pollutant: str) -> str:
-    """From the stations, so that it also holds for evaluations that were stored with a more lenient one."""
-    stations = [one for one in evaluation["stations"] if one["pollutant"] == pollutant]
-    passing = {
-        kind: [one[kind] <= 1 for one in stations if one.get(kind) is not None] for kind in ("mqi", "annual_mqi")
-    }
-    if not any(passing.values()):
-        return ""
-    met = all(sum(each) >= PASSING_SHARE * len(each) for each in passing.values())
-    said = f" FAIRMODE's objective, that 90 % of the stations pass its indicators, is {'met' if met else 'not met'}."
+def _objective(objective: Mapping[str, Any], evaluation: Evaluation) -> str:
+    stations = [one for one in evaluation["stations"] if one["pollutant"] == objective["pollutant"]]
+    outcome = "met" if objective["met"] else "not met"
+    said = f"FAIRMODE's objective, that 90 % of the stations pass its indicators, is {outcome}."
     failing = [one for one in stations if max(one["mqi"] or 0, one.get("annual_mqi") or 0) > 1]
     too_sure = [one for one in stations if one not in failing and one["score"]["coverage"] < wording.OVERCONFIDENT]
     for words, named in (("fails", failing), ("is too sure", too_sure)):

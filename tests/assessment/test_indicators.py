@@ -37,8 +37,7 @@ def test_one_kerb_station_of_four_fails_the_objective_and_is_named():
         {"station_id": name, "pollutant": "no2", "bias": -26.0, "score": {"coverage": coverage}} | vars(each)
         for name, each, coverage in zip("abcd", found, (0.3, 0.5, 0.9, 0.9), strict=True)
     ]
-    results = [{"pollutant": "no2", "protocol": "remask", "setting": None, "method": "model", "score": {}}]
-    said = report.objectives({"stations": stations, "results": results})["no2"]
+    said = report.objectives({"stations": stations, "objectives": [vars(objective)]})["no2"]
     assert "is not met. The map fails at a (bias -26.0 µg/m³, held 30 %). The map is too sure at b" in said
 
 
@@ -59,7 +58,8 @@ def test_the_chance_of_too_many_days_is_that_of_a_simulation(median):
         0.0,
     )
     # Each of a group's nine spells lasts two days.
-    spells = groups[:, None] + chance.normal(0, 0.15, (20_000, 1, 1)) + chance.normal(0, 0.12, (20_000, 20, 9))
+    lasting = chance.normal(0, np.hypot(0.15, chances.WORST_DAYS_SPREAD), (20_000, 1, 1))
+    spells = groups[:, None] + lasting + chance.normal(0, 0.12, (20_000, 20, 9))
     simulated = (2 * (spells > np.log(50)).sum((1, 2)) > 35).mean()
     assert chances.of_days(50, 35, np.full(20, 18.0)).chance(days, days).item() == pytest.approx(simulated, abs=0.03)
 

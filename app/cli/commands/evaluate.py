@@ -47,7 +47,7 @@ def evaluate(
         print_table(rows, ["protocol", "pollutant", "method", "mae", "rmse", "r2", "crps", "coverage"])
         _print_forecasts(evaluation.get("forecasts", {}))
         for pollutant, verdict in evaluation["verdicts"].items():
-            print(f"\n{verdict}", evaluation["objective_verdicts"][pollutant])
+            print(f"\n{verdict}", evaluation["objective_verdicts"].get(pollutant, ""))
     written[0].write_text(json.dumps(evaluation, indent=1))
     print(f"\nWrote {' and '.join(map(str, written))}.")
 
