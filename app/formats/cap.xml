@@ -21,11 +21,14 @@
     <content type="application/cap+xml">
       <alert xmlns="urn:oasis:names:tc:emergency:cap:1.2">
         <identifier>{{ one.message }}</identifier>
-        <sender>airgrid.{{ about.region }}</sender>
+        <sender>airgrid.{{ about.region }}.{{ id }}</sender>
         <sent>{{ local(about.made_at) }}</sent>
         <status>{{ "Exercise" if about.simulated else "Actual" }}</status>
         <msgType>Alert</msgType>
         <scope>Public</scope>
+        {% if about.simulated %}
+        <note>The readings of {{ about.region }} are simulated.</note>
+        {% endif %}
         <incidents>{{ one.entry }}</incidents>
         <info>
           <language>en</language>
@@ -38,6 +41,7 @@
           <effective>{{ local(about.issued) }}</effective>
           <onset>{{ local(one.start) }}</onset>
           <expires>{{ local(one.end) }}</expires>
+          <senderName>airgrid for {{ about.region }}</senderName>
           <headline>{{ one.headline }}</headline>
           <description>{{ description }}</description>
           {% for name in ("pollutant", "level", "threshold", "period", "probability", "people") if one[name] is not none %}

@@ -183,7 +183,7 @@ def test_the_feed_holds_a_cap_alert_for_each_warning(api, path):
     assert response.headers["content-type"] == "application/atom+xml" and len(alerts) == len(warnings) >= 3
     alert = alerts[0]
     names = [child.tag.partition("}")[2] for child in alert]
-    assert names == ["identifier", "sender", "sent", "status", "msgType", "scope", "incidents", "info"]
+    assert names == ["identifier", "sender", "sent", "status", "msgType", "scope", "note", "incidents", "info"]
     assert alert.findtext("status", namespaces=CAP) == "Exercise"
     assert alert.findtext("info/onset", namespaces=CAP) == "2024-01-15T01:00:00+01:00"
     assert "West <& \N{REPLACEMENT CHARACTER}>" in alert.findtext("info/area/areaDesc", namespaces=CAP)
