@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -23,11 +24,17 @@ class Areas:
     geometries: NDArray[np.object_]  # WGS84
     properties: list[dict[str, Any]]
 
-    def name_of(self, index: int) -> str:
-        """Its `name`, or else its first text, or else its place in the layer."""
-        own = self.properties[index]
-        texts = [value for _, value in sorted(own.items(), key=lambda item: "name" not in item[0].lower())]
-        return str(own.get("name") or next((x for x in texts if x and isinstance(x, str)), f"area {index + 1}"))
+    @cached_property
+    def names(self) -> list[str]:
+        """No two are the same."""
+        whole = [_name(own) or f"District {number}" for number, own in enumerate(self.properties, 1)]
+        # A geocoder's names end in their city and country.
+        short, found = [name.partition(",")[0] or name for name in whole], dict[str, None]()
+        for number, name in enumerate(short if len({*short}) == len(short) else whole, 1):
+            while name in found:
+                name = f"{name} ({number})"
+            found[name] = None
+        return list(found)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,3 +86,10 @@ def weighting(areas: Areas, grid: Grid, people: NDArray[np.float32] | None, leas
     area_of_cell[cell[largest_last]] = area[largest_last]
     matrix = sparse.csc_array((shares, (area, cell)), (len(outlines), grid.cells))
     return Weighting(matrix, by_population, area_of_cell, per_area(residents) / grid.cell_size_m**2)
+
+
+def _name(properties: dict[str, object]) -> str | None:
+    given = {column.lower(): value for column, value in properties.items() if value not in (None, "")}
+    named = [value for column, value in given.items() if any(word in column for word in ("nam", "nom", "naam"))]
+    texts = [value for value in given.values() if isinstance(value, str)]
+    return next((str(value) for value in (given.get("name"), *named, *texts, *given.values()) if value), None)

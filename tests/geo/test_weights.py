@@ -38,3 +38,15 @@ def test_a_routes_time_is_split_between_hours_and_a_stop_counts_where_it_is():
     assert trip.first_hour == 10
     assert trip.xy_m[:, 0].tolist() == [0, 25, 50, 75, 100]
     assert trip.shares * 16 == pytest.approx(np.array([[1, 2, 2, 2, 1], [0, 0, 0, 0, 8]]))
+
+
+@pytest.mark.parametrize(
+    ("properties", "names"),
+    [
+        ([{"name": "Pfersee, Augsburg"}, {"id": "x7", "BEZ_NAME": "Hochfeld"}, {}], "Pfersee|Hochfeld|District 3"),
+        ([{"name": "Mitte, Nord"}, {"name": "Mitte, Süd"}], "Mitte, Nord|Mitte, Süd"),
+        ([{"name": "Mitte"}, {"name": "Mitte"}], "Mitte|Mitte (2)"),
+    ],
+)
+def test_districts_have_short_names_that_differ(properties, names):
+    assert areas.Areas(np.empty(len(properties), object), properties).names == names.split("|")

@@ -135,17 +135,4 @@ def districts(work: Work, territory: Territory, layer: str | None) -> Districts:
     tree = shapely.STRtree(shapely.points(territory.points.xy_m[: len(territory)]))
     district, place = tree.query(outlines, predicate="contains")
     held = np.unique(district[place < territory.pixels.cells]).tolist()
-    names: dict[str, int] = {}
-    whole = [_name(found.properties[index]) or f"District {index + 1}" for index in held]
-    # A geocoder's names end in their city and country.
-    short = [name.partition(",")[0] or name for name in whole]
-    for index, name in zip(held, short if len({*short}) == len(short) else whole, strict=True):
-        names[f"{name} ({index + 1})" if name in names else name] = index
-    return Districts(list(names), [place[district == i] for i in names.values()], found.geometries[[*names.values()]])
-
-
-def _name(properties: dict[str, object]) -> str | None:
-    given = {column.lower(): value for column, value in properties.items() if value not in (None, "")}
-    named = [value for column, value in given.items() if any(word in column for word in ("nam", "nom", "naam"))]
-    texts = [value for value in given.values() if isinstance(value, str)]
-    return next((str(value) for value in (given.get("name"), *named, *texts, *given.values()) if value), None)
+    return Districts([found.names[i] for i in held], [place[district == i] for i in held], found.geometries[held])

@@ -75,7 +75,7 @@ def _by_district(
     over, shares = weighting.shares @ judged.passed.T.astype(np.float32), weighting.shares @ warned.astype(np.float32)
     found = [
         {
-            "name": polygons.name_of(index),
+            "name": polygons.names[index],
             "probability": round(float((over[index] > 0).mean()), 3),
             "probability_of_half": round(float((over[index] >= 0.5).mean()), 3),
             "people": round(float(shares[index] * weighting.people[index])) if has_people else None,
