@@ -69,7 +69,7 @@ STANDARDS = {
     for standard in (
         Standard(
             "eu",
-            "the EU's limits until 2030",
+            "the EU's pre-2030 limits",
             "Directive 2008/50/EC",
             0.90,
             {("no2", "hour"): 18, ("pm10", "day"): 35, ("o3", "day"): 25},

@@ -116,7 +116,7 @@ def _when(region: Region, field: Field) -> str:
 def _remarks(field: Field, layer: str) -> Iterator[str]:
     if forecast := field.provenance.forecast:
         yield f"A forecast, issued at {forecast.issued}" + (
-            "." if forecast.weather_hours else " without one of the weather."
+            "." if forecast.weather_hours else ". It had no weather forecast."
         )
     if (threshold := field.settings.get(f"{layer}_threshold")) is not None:
         yield f"The threshold is {threshold:g} µg/m³."
