@@ -27,6 +27,8 @@ THRESHOLD = 75
 PERIODS = {
     "kolkata": (KOLKATA_TEST, "2024-02-01T00:00:00Z"),
     "salt-lake": ("2023-03-01T00:00:00Z", "2023-05-01T00:00:00Z"),
+    "antwerp-no2": ("2019-04-21T00:00:00Z", "2019-05-01T00:00:00Z"),
+    "antwerp-pm25": ("2019-04-21T00:00:00Z", "2019-05-01T00:00:00Z"),
     "delhi": ("2020-11-08T00:00:00Z", "2020-12-01T00:00:00Z"),
     "simulated": ("2024-01-15T00:00:00Z", "2024-01-19T00:00:00Z"),
 }
@@ -38,10 +40,10 @@ class Study:
     def __init__(self, title: str, split: Split, least_steps: int = 0, threshold: float = THRESHOLD) -> None:
         self.split, self.threshold = split, threshold
         series = split.series
-        self.scored = np.isfinite(series.pm25 + causal.lag(causal.last_value(series.pm25), max(LEADS)))
-        self.scored &= np.isfinite(series.pm25).sum(axis=0) >= least_steps
+        self.scored = np.isfinite(series.values + causal.lag(causal.last_value(series.values), max(LEADS)))
+        self.scored &= np.isfinite(series.values).sum(axis=0) >= least_steps
         # The service refuses a forecast with no fix in its history.
-        silent_days = causal.age(missing.mean(series.pm25)) / series.steps_per_day
+        silent_days = causal.age(missing.mean(series.values)) / series.steps_per_day
         self.scored &= (causal.lag(silent_days, max(LEADS)) < HISTORY_DAYS - 1)[:, None]
         self.scored[: split.test] = False
         print(f"\n{title}: {self.scored.sum():,} node-steps, at steps {' / '.join(f'+{lead}' for lead in LEADS)}")
@@ -57,15 +59,15 @@ class Study:
 
             quantiles = [] if interval is None else [interval[0], median, interval[1]]
             predicted = np.array([at_lead(x) for x in (median if mean is None else mean, *quantiles)])
-            found.append(scores.score(self.split.series.pm25[self.scored], predicted, self.threshold))
+            found.append(scores.score(self.split.series.values[self.scored], predicted, self.threshold))
         print(f"{name:34}" + "".join(_cell(found, key) for key in ("mae", "rmse", "r2", "csi", "coverage")), flush=True)
 
     def persistence(self) -> None:
-        self.table("last value", np.repeat(causal.last_value(self.split.series.pm25)[..., None], max(LEADS), axis=-1))
+        self.table("last value", np.repeat(causal.last_value(self.split.series.values)[..., None], max(LEADS), axis=-1))
 
     def forecaster(self, name: str, issue: Callable[[Series], Forecast]) -> None:
         series = self.split.series
-        layers = np.full((4, *series.pm25.shape, series.horizon), np.nan)
+        layers = np.full((4, *series.values.shape, series.horizon), np.nan)
         for issued in range(self.split.test - max(LEADS) + 1, series.steps):
             if self.scored[issued : issued + max(LEADS)].any():
                 result = issue(series.before(issued))

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from app.simulation import buses
@@ -23,6 +24,7 @@ from worker.corridor import material
 from worker.corridor.records import Records
 
 KOLKATA_TEST = "2024-01-09T00:00:00Z"
+ANTWERP_START, ANTWERP_FIXED_HOURS = "2019-04-01T00:00:00Z", 200
 SIMULATED_HOURS = range(473_352, 473_352 + 21 * 24)  # three weeks from 2024-01-01
 
 
@@ -39,7 +41,7 @@ class Split:
         return self.series.between(0, self.test)
 
     def only(self, nodes: NDArray[np.bool_]) -> "Split":
-        series = replace(self.series, pm25=self.series.pm25[:, nodes], speed_ms=self.series.speed_ms[:, nodes])
+        series = replace(self.series, values=self.series.values[:, nodes], speed_ms=self.series.speed_ms[:, nodes])
         return Split(series, Places(*(column[nodes] for column in vars(self.places).values())), self.test)
 
     def newly_started(self, days: int) -> "Split":
@@ -54,16 +56,40 @@ def folder(name: str) -> Path:
 def settings(name: str) -> dict[str, Any]:
     if name == "salt-lake":
         return {"route": json.loads((folder(name) / "rail_lines.geojson").read_text())}
+    if name.startswith("antwerp"):
+        return {"pollutant": name.removeprefix("antwerp-")}
     return buses.corridor() if name == "simulated" else {"binned": name == "kolkata"}
+
+
+def write_antwerp(into: Path, pollutant: str) -> None:
+    """The vans' hourly means as traces, and the nodes that never move as stations."""
+    column = f"{pollutant} (ppb)" if pollutant == "no2" else pollutant
+    rows = pl.read_parquet(folder("antwerp") / "benchmark.parquet").filter(pollutant=pollutant)
+    rows = rows.rename({"value": column}).with_columns(
+        time=datetime.fromisoformat(ANTWERP_START) + pl.duration(hours="hour"),
+        # The file names no vans. These numbers come round every third hour, so that no fix seems parked or to jump.
+        device_id=pl.format("{}-{}", pl.col("hour") % 3, pl.int_range(pl.len()).over("hour")),
+        station_id="node",
+    )
+    is_fixed = pl.len().over("node") >= ANTWERP_FIXED_HOURS
+    rows.filter(~is_fixed).select("device_id", "time", "lon", "lat", column).write_parquet(into / "traces.parquet")
+    rows.filter(is_fixed).select("station_id", "time", column).write_parquet(into / "readings.parquet")
+    rows.filter(is_fixed).select("station_id", "lon", "lat").unique().write_csv(into / "stations.csv")
+    (into / "region.json").write_text(json.dumps({"timezone": "Europe/Brussels", "pollutants": [pollutant]}))
 
 
 def create(service: Service, name: str) -> str:
     """Imports a city and returns the path of its corridor."""
     with tempfile.TemporaryDirectory() as scratch:
+        source = Path(scratch)
         if name == "simulated":
-            simulation.write(Path(scratch), SIMULATED_HOURS)
-            buses.traces(SIMULATED_HOURS.start, SIMULATED_HOURS.stop).write_parquet(Path(scratch) / "traces.parquet")
-        service.run("import", name, scratch if name == "simulated" else folder(name))
+            simulation.write(source, SIMULATED_HOURS)
+            buses.traces(SIMULATED_HOURS.start, SIMULATED_HOURS.stop).write_parquet(source / "traces.parquet")
+        elif name.startswith("antwerp"):
+            write_antwerp(source, name.removeprefix("antwerp-"))
+        else:
+            source = folder(name)
+        service.run("import", name, source)
     path = f"/v1/regions/{name}/corridors/main"
     service.api.put(path, json=settings(name)).raise_for_status()
     return path

@@ -18,7 +18,7 @@ RECURRENT = {"RNN": nn.RNN, "LSTM": nn.LSTM, "GRU": nn.GRU}
 
 def boosted_trees(series: Series, test: int, with_stations: bool) -> Floats:
     """On log values, as a correction to the fleet's level plus the node's offset, from lags, ages and the hour."""
-    values = np.log1p(np.maximum(series.pm25, 0))
+    values = np.log1p(np.maximum(series.values, 0))
     offset = np.nan_to_num(missing.mean((values - missing.median(values)[:, None])[:test], axis=0))
     fleet = missing.median(values - offset)
     level = causal.last_value(fleet)
@@ -59,7 +59,7 @@ class Sequential(nn.Module):
 
 def sequence_network(kind: str, series: Series, test: int) -> Floats:
     """ANN, RNN, LSTM or GRU on a day of one node's values, their ages, the fleet, stations, weather and hour."""
-    values = np.log1p(np.maximum(series.pm25, 0))
+    values = np.log1p(np.maximum(series.values, 0))
     middle, spread = np.nanmean(values[:test]), np.nanstd(values[:test])
     values = (values - middle) / spread
     angle = 2 * np.pi / 24 * series.hour[: series.steps]

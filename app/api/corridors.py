@@ -16,7 +16,9 @@ from app.store.devices import Audience
 from app.time.clock import Clock, parse_span
 
 PREFIX = "/v1/regions/{region}/corridors"
-DEFAULT_THRESHOLD = 75
+# In µg/m³. The gases' are the EU's for an hour: the limit of NO2, and ozone's information threshold.
+DEFAULT_THRESHOLDS = {"pm10": 150, "pm25": 75, "no2": 200, "o3": 180}
+BY_DEFAULT = "By default " + ", ".join(f"{value} for `{name}`" for name, value in DEFAULT_THRESHOLDS.items()) + "."
 CorridorName = Annotated[str, Path(pattern=NAME_PATTERN, description="The corridor's name.", examples=["avenue"])]
 
 

@@ -19,7 +19,7 @@ class Bins:
     start_s: Seconds
     node: NDArray[np.int64]
     fixes: NDArray[np.int64]
-    pm25: Floats
+    values: Floats
     speed_ms: Floats
     last_fix_s: Floats
 
@@ -29,10 +29,10 @@ class Bins:
         on = node >= 0
         step = np.searchsorted(edges, fixes.time_s[on], "right") - 1
         keys, row, counts = np.unique(step * len(nodes) + node[on], return_inverse=True, return_counts=True)
-        pm25, speed_ms = (group_mean(values[on], row, len(keys)) for values in (fixes.pm25, fixes.speed_ms))
+        values, speed_ms = (group_mean(each[on], row, len(keys)) for each in (fixes.values, fixes.speed_ms))
         last_fix_s = np.full(len(keys), -np.inf)
         np.maximum.at(last_fix_s, row, fixes.time_s[on])
-        return cls(edges[keys // len(nodes)], keys % len(nodes), counts, pm25, speed_ms, last_fix_s)
+        return cls(edges[keys // len(nodes)], keys % len(nodes), counts, values, speed_ms, last_fix_s)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:

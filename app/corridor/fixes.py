@@ -42,7 +42,7 @@ class Fixes:
     device: NDArray[np.int64]
     time_s: Floats
     lon_lat: Floats
-    pm25: Floats
+    values: Floats  # of one pollutant
     speed_ms: Floats
     flagged: NDArray[np.bool_]
 
@@ -59,7 +59,7 @@ class Usable:
 
     time_s: Floats
     xy_m: Floats
-    pm25: Floats
+    values: Floats
     speed_ms: Floats
 
 
@@ -74,14 +74,14 @@ class Judged:
 
     def usable(self) -> Usable:
         ok = self.flags == Flag.OK
-        return Usable(self.fixes.time_s[ok], self.xy_m[ok], self.fixes.pm25[ok], self.speed_ms[ok])
+        return Usable(self.fixes.time_s[ok], self.xy_m[ok], self.fixes.values[ok], self.speed_ms[ok])
 
 
 def judge(fixes: Fixes, grid: Grid, edges: Seconds, binned: bool) -> Judged:
     """`fixes` reach back `LOOKBACK_S` before the steps. Binned ones are places, which neither park nor jump."""
     xy_m = grid.to_metres(*fixes.lon_lat.T)
     flags = np.zeros(len(fixes), np.int8)
-    flags[np.isnan(fixes.pm25)] = Flag.NO_VALUE
+    flags[np.isnan(fixes.values)] = Flag.NO_VALUE
     flags[fixes.flagged] = Flag.PUBLISHER
     flags[~near_region(grid, xy_m)] = Flag.OUTSIDE
     flags[(np.abs(fixes.lon_lat) < 1e-4).all(axis=1)] = Flag.NULL_ISLAND

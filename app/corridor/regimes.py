@@ -32,9 +32,9 @@ class Pollution:
 
 def pollution(bins: Bins, nodes: int) -> Pollution:
     """Nodes are compared within each step, so that one visited only on bad days does not pass for a hot spot."""
-    value = pl.col("pm25")
+    value = pl.col("values")
     departure = pl.when(pl.len().over("start_s") >= 3).then(value - value.median().over("start_s"))
-    departures = pl.DataFrame({"start_s": bins.start_s, "pm25": bins.pm25}).select(departure).to_series().to_numpy()
+    departures = pl.DataFrame({"start_s": bins.start_s, "values": bins.values}).select(departure).to_series().to_numpy()
     steps = np.bincount(bins.node, np.isfinite(departures), nodes)
     excess = group_mean(departures, bins.node, nodes)
     variance = group_mean((departures - excess[bins.node]) ** 2, bins.node, nodes)
@@ -42,13 +42,13 @@ def pollution(bins: Bins, nodes: int) -> Pollution:
     least = np.inf
     if steps.any():
         excess -= np.nanmedian(excess)
-        least = max(HOT_SHARE * bins.pm25.mean(), HOT_DEVIATIONS * np.nanmedian(np.abs(excess)))
+        least = max(HOT_SHARE * bins.values.mean(), HOT_DEVIATIONS * np.nanmedian(np.abs(excess)))
     hot = (steps >= HOT_STEPS) & (excess > np.maximum(least, HOT_STANDARD_ERRORS * error))
-    return Pollution(group_mean(bins.pm25, bins.node, nodes), excess, error, hot)
+    return Pollution(group_mean(bins.values, bins.node, nodes), excess, error, hot)
 
 
 def regimes(xy_m: Floats, polluted: Pollution) -> NDArray[np.int64]:
-    """K-means on normalised position and PM2.5, with K at the elbow, numbered from the cleanest."""
+    """K-means on normalised position and excess, with K at the elbow, numbered from the cleanest."""
     # An excess that rests on a few visits is drawn towards zero by its own uncertainty.
     excess, error = np.nan_to_num(polluted.excess), np.nan_to_num(polluted.excess_error, nan=np.inf)
     excess = excess * excess.var() / (excess.var() + error**2 + 1e-12)

@@ -37,6 +37,11 @@ class StoredForecast:
     def nodes(self) -> Nodes:
         return Nodes.from_arrays(self.parts["nodes"])
 
+    @property
+    def pollutant(self) -> str:
+        """The corridor's may have been changed since."""
+        return next(iter(self.parts["layers"])).partition("_")[0]
+
     @cached_property
     def tiled(self) -> vector_tiles.Tiler:
         return vector_tiles.Tiler(self.nodes.shapes)
@@ -45,7 +50,7 @@ class StoredForecast:
         """A row for each step and node, or for those of one lead."""
         of_nodes = self.parts["nodes"]
         layers = {name: self.parts["layers"][name] for name in QUANTITIES if name in self.parts["layers"]}
-        layers["pm25_exceedance"] = self._exceedance(threshold)
+        layers[f"{self.pollutant}_exceedance"] = self._exceedance(threshold)
         age_h = ((self.edges_s[0] - of_nodes["last_fix_s"]) / 3600).round(3)
         common = _identity(self.nodes).with_columns(regime=of_nodes["regime"], last_measured_age_h=age_h)
         return pl.concat(
@@ -59,7 +64,7 @@ class StoredForecast:
         )
 
     def _exceedance(self, threshold: float) -> NDArray[np.float64]:
-        """log(PM2.5 + shift) is location + scale × an error, whose `shape` is a list of equally likely values."""
+        """log(value + shift) is location + scale × an error, whose `shape` is a list of equally likely values."""
         location, scale, shape, shift = (
             self.parts["distribution"][name] for name in ("location", "scale", "shape", "shift")
         )
@@ -68,7 +73,7 @@ class StoredForecast:
 
 
 def survey_table(nodes: Nodes, columns: Arrays) -> pl.DataFrame:
-    return _identity(nodes).with_columns(**columns).with_columns(pl.col("^pm25_.*$").round(3))
+    return _identity(nodes).with_columns(**columns).with_columns(pl.col("^.*_(mean|excess|excess_error)$").round(3))
 
 
 def to_geojson(table: pl.DataFrame, shapes: Geometries, members: Mapping[str, Any]) -> bytes:

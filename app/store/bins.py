@@ -15,7 +15,7 @@ from app.store.devices import Audience
 from app.store.tables import metadata, touches
 
 # Part of the key: raise it when the flags or the bins change, and the days are made again.
-FORMAT = 1
+FORMAT = 2
 
 bins = sa.Table(
     "corridor_bins",

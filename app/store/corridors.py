@@ -1,6 +1,7 @@
 """Corridors and their settings."""
 
 from dataclasses import dataclass, fields
+from typing import Final
 
 import shapely
 import sqlalchemy as sa
@@ -19,8 +20,9 @@ HORIZON = 72
 FORECAST_VALUES = 100_000  # nodes × horizon
 DAILY_VALUES = 300_000  # nodes × steps in a day
 CORRIDORS = 200
-# A model's nodes and steps follow from these settings. The keys are the API's names.
-SHAPING = {"route": "route", "segment_m": "segment_m", "step": "step_s", "binned": "binned"}
+DEFAULT_POLLUTANT: Final = "pm25"
+# A model's nodes, steps and values follow from these settings. The keys are the API's names.
+SHAPING = {"route": "route", "segment_m": "segment_m", "step": "step_s", "binned": "binned", "pollutant": "pollutant"}
 
 corridors = sa.Table(
     "corridors",
@@ -34,6 +36,7 @@ corridors = sa.Table(
     sa.Column("horizon", sa.Integer, nullable=False),
     sa.Column("binned", sa.Boolean, nullable=False),
     sa.Column("public_only", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("pollutant", sa.Text, nullable=False, server_default=DEFAULT_POLLUTANT),
     created_at(),
     sa.UniqueConstraint("region_id", "name"),
 )
@@ -48,6 +51,7 @@ class CorridorDefinition:
     horizon: int
     binned: bool
     public_only: bool
+    pollutant: str
 
     @property
     def subject(self) -> str:

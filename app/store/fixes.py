@@ -29,10 +29,16 @@ class Device:
 
 
 def judged(
-    db: Db, region: Region, audience: Audience, edges: Seconds, binned: bool, device_id: str | None = None
+    db: Db,
+    region: Region,
+    audience: Audience,
+    edges: Seconds,
+    pollutant: str,
+    binned: bool,
+    device_id: str | None = None,
 ) -> tuple[Judged, Sequence[str]]:
     """The fixes of these steps with their flags, and the ids that their device numbers stand for."""
-    fixes, _, device_ids = read(db, audience, edges[0] - LOOKBACK_S, edges[-1], ["pm25"], device_id)
+    fixes, _, device_ids = read(db, audience, edges[0] - LOOKBACK_S, edges[-1], [pollutant], device_id)
     return judge(fixes, region.grid, edges, binned), device_ids
 
 

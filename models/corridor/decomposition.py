@@ -1,4 +1,4 @@
-"""Splits log PM2.5 into the corridor's level, each node's offset from it, and what is left."""
+"""Splits the log concentration into the corridor's level, each node's offset from it, and what is left."""
 
 from dataclasses import dataclass
 
@@ -18,18 +18,18 @@ LARGEST_DEPARTURE = 0.5
 class Climate:
     """What training remembers of a corridor beyond the history of one forecast."""
 
-    shift: float  # the model works on log(PM2.5 + shift)
+    shift: float  # the model works on log(value + shift)
     typical: float  # the median of that
     departure_sum: Floats  # [N]
     departure_count: Floats  # [N]
 
-    def to_log(self, pm25: Floats) -> Floats:
-        return np.log(np.maximum(pm25, 0) + self.shift)
+    def to_log(self, values: Floats) -> Floats:
+        return np.log(np.maximum(values, 0) + self.shift)
 
 
 @dataclass(frozen=True, eq=False)
 class Parts:
-    """log(PM2.5 + shift) = level + offset + residual."""
+    """log(value + shift) = level + offset + residual."""
 
     level: Floats  # [T], NaN where neither a vehicle nor a station measured
     offset: Floats  # [T, N], from this step and earlier ones
@@ -40,15 +40,15 @@ class Parts:
 
 def blank_climate(series: Series) -> Climate:
     """The scale of a corridor's values, with no memory of its nodes."""
-    middle = max(float(np.nanmedian(series.pm25)), 0.0)
+    middle = max(float(np.nanmedian(series.values)), 0.0)
     shift = max(middle / 2, 2.0)
-    nothing = np.zeros(series.pm25.shape[1])
+    nothing = np.zeros(series.values.shape[1])
     return Climate(shift, float(np.log(middle + shift)), nothing, nothing)
 
 
 def remember(series: Series, climate: Climate) -> Climate:
     """The climate with the nodes' departures in this series added."""
-    values = climate.to_log(series.pm25)
+    values = climate.to_log(series.values)
     departure = _departure(values, decompose(series, climate).level)
     return Climate(
         climate.shift,
@@ -60,7 +60,7 @@ def remember(series: Series, climate: Climate) -> Climate:
 
 def decompose(series: Series, climate: Climate) -> Parts:
     half_life = OFFSET_HALF_LIFE_H / series.step_h
-    values = climate.to_log(series.pm25)
+    values = climate.to_log(series.values)
     station_level, station_residual = _station_level(climate.to_log(series.stations), half_life)
 
     # A level needs the offsets of the nodes that happened to be visited, and offsets need a level: two rounds do.

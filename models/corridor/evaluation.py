@@ -30,10 +30,10 @@ def some_issues(series: Series, start: int, most: int) -> Integers:
 
 def replay(issue: Issuer, series: Series, issues: Iterable[int]) -> dict[str, Outcomes]:
     """By method. A node never measured before has no last value to compare with, and is left out."""
-    last_values, none = causal.last_value(series.pm25), np.empty(0, int)
+    last_values, none = causal.last_value(series.values), np.empty(0, int)
     ours, lasts = ([Outcomes(none, none, none, none, np.empty((rows, 0)))] for rows in (1 + len(QUANTILE_LEVELS), 1))
     for issued in issues:
-        forecast, truth = issue(issued), series.pm25[issued : issued + series.horizon]
+        forecast, truth = issue(issued), series.values[issued : issued + series.horizon]
         lead, node = np.nonzero(np.isfinite(truth + last_values[issued - 1]))
         scored = lead + 1, node, np.zeros_like(node), truth[lead, node]
         ours.append(Outcomes(*scored, forecast.scored()[:, lead, node]))
@@ -41,9 +41,9 @@ def replay(issue: Issuer, series: Series, issues: Iterable[int]) -> dict[str, Ou
     return {MODEL: Outcomes.join(ours), PERSISTENCE: Outcomes.join(lasts)}
 
 
-def by_lead(outcomes: dict[str, Outcomes], threshold: float) -> list[Result]:
+def by_lead(outcomes: dict[str, Outcomes], pollutant: str, threshold: float) -> list[Result]:
     return [
-        Result("forecast", lead, method, "pm25", each.where(each.step == lead).score(threshold))
+        Result("forecast", lead, method, pollutant, each.where(each.step == lead).score(threshold))
         for lead in np.unique(outcomes[MODEL].step).tolist()
         for method, each in outcomes.items()
     ]

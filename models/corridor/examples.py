@@ -40,7 +40,7 @@ class Examples:
     places: Places
     features: Features
     level_weights: Floats
-    values: Floats  # [T, N], log(PM2.5 + shift)
+    values: Floats  # [T, N], log(value + shift)
     level_miss: Floats  # [T, horizon]
     fold: NDArray[np.int64]  # [T]
     recency: Floats  # [T]
@@ -95,7 +95,7 @@ def prepare(series: Series, places: Places, climate: Climate, level_weights: Flo
         places=places,
         features=features.build(series, places, climate, parts, given.now, levels),
         level_weights=level_weights,
-        values=climate.to_log(series.pm25),
+        values=climate.to_log(series.values),
         level_miss=future - levels,
         fold=fold,
         recency=recency,

@@ -61,7 +61,7 @@ class Model:
 
 @dataclass(frozen=True, eq=False)
 class Forecast:
-    """log(PM2.5 + shift) is distributed as location + scale × shape."""
+    """log(value + shift) is distributed as location + scale × shape."""
 
     location: Floats  # [horizon, N]
     scale: Floats  # [horizon, N]

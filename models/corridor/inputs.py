@@ -30,9 +30,9 @@ class Series:
     """T consecutive steps. Each row holds only what was known when its step ended."""
 
     step_h: float
-    pm25: Floats  # [T, N], the mean of the fixes at each node
+    values: Floats  # [T, N], the mean of the fixes at each node
     speed_ms: Floats  # [T, N]
-    stations: Floats  # [T, S], PM2.5 at fixed stations
+    stations: Floats  # [T, S], the same pollutant at fixed stations
     stations_xy_m: Floats  # [S, 2]
     weather: Floats  # [T, ·], in the order of `models.weather.WEATHER`
     hour: Floats  # [T + horizon], on the local clock, at the start of each step
@@ -40,7 +40,7 @@ class Series:
 
     @property
     def steps(self) -> int:
-        return len(self.pm25)
+        return len(self.values)
 
     @property
     def horizon(self) -> int:
@@ -49,7 +49,7 @@ class Series:
     @property
     def visited(self) -> NDArray[np.int64]:
         """[T], how many nodes were measured."""
-        return np.isfinite(self.pm25).sum(axis=1)
+        return np.isfinite(self.values).sum(axis=1)
 
     @property
     def steps_per_day(self) -> int:
@@ -66,7 +66,7 @@ class Series:
         known, calendar = slice(start, end), slice(start, end + self.horizon)
         return replace(
             self,
-            pm25=self.pm25[known],
+            values=self.values[known],
             speed_ms=self.speed_ms[known],
             stations=self.stations[known],
             weather=self.weather[known],

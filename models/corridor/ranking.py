@@ -1,4 +1,4 @@
-"""Ranks features by Pearson's and Spearman's correlation with PM2.5, and by grey relational analysis."""
+"""Ranks features by Pearson's and Spearman's correlation with the pollutant, and by grey relational analysis."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -26,15 +26,15 @@ class Ranked:
     pairs: int
 
 
-def rank(series: Series, places: Places, land_uses: Sequence[str]) -> list[Ranked]:
+def rank(series: Series, places: Places, land_uses: Sequence[str], pollutant: str) -> list[Ranked]:
     """Best first, by the mean of each feature's three ranks. Features that are absent or constant are left out."""
-    measured = np.isfinite(series.pm25)
-    pm25 = series.pm25[measured]
+    measured = np.isfinite(series.values)
+    truth = series.values[measured]
     found = []
-    for name, table in _candidates(series, places, land_uses):
+    for name, table in _candidates(series, places, land_uses, pollutant):
         # Rounding errors must not rank values that are equal.
         values = np.broadcast_to(table, measured.shape)[measured].astype(float).round(5)
-        x, y = values[np.isfinite(values)], pm25[np.isfinite(values)]
+        x, y = values[np.isfinite(values)], truth[np.isfinite(values)]
         if len(x) >= LEAST_PAIRS and np.ptp(x) > 0 and np.ptp(y) > 0:
             pearson, spearman = np.corrcoef(x, y)[0, 1], np.corrcoef(rankdata(x), rankdata(y))[0, 1]
             grey = grey_grade(y, -x if spearman < 0 else x)
@@ -58,7 +58,9 @@ def _unit(values: Floats) -> Floats:
     return (cut - cut.min()) / (np.ptp(cut) or 1)
 
 
-def _candidates(series: Series, places: Places, land_uses: Sequence[str]) -> Iterator[tuple[str, Floats]]:
+def _candidates(
+    series: Series, places: Places, land_uses: Sequence[str], pollutant: str
+) -> Iterator[tuple[str, Floats]]:
     """Each broadcasts to [T, N]."""
     weather = dict(zip(WEATHER, series.weather.T[..., None], strict=True))
     origin = np.radians(weather.pop("wind_direction_deg"))
@@ -69,8 +71,8 @@ def _candidates(series: Series, places: Places, land_uses: Sequence[str]) -> Ite
         yield from ((name, values), (f"{name}_mean_{ROLLING_H}h", mean))
         yield f"{name}_std_{ROLLING_H}h", np.sqrt(missing.mean((recent - mean[..., None]) ** 2))
     yield "vehicle_speed_ms", series.speed_ms
-    yield "stations_pm25", missing.mean(series.stations)[:, None]
-    yield "last_pm25", causal.lag(causal.last_value(series.pm25), 1)
+    yield f"stations_{pollutant}", missing.mean(series.stations)[:, None]
+    yield f"last_{pollutant}", causal.lag(causal.last_value(series.values), 1)
     angle = 2 * np.pi / 24 * series.hour[: series.steps, None]
     yield from (("hour_sin", np.sin(angle)), ("hour_cos", np.cos(angle)))
     yield "day_off", series.day_off[: series.steps, None].astype(float)

@@ -50,7 +50,7 @@ def test_devices_are_not_compared_with_each_other():
 
 def test_binned_places_neither_park_nor_jump_but_bad_rows_are_flagged():
     def spoil(fixes):
-        fixes.lon_lat[1], fixes.lon_lat[2], fixes.flagged[3], fixes.pm25[4] = (0, 0), (-170, 0), True, np.nan
+        fixes.lon_lat[1], fixes.lon_lat[2], fixes.flagged[3], fixes.values[4] = (0, 0), (-170, 0), True, np.nan
 
     found = flags([0, 600, 1200, 1800, 2400, 3000, 3001], [0] * 6 + [5000], binned=True, change=spoil)
     assert found.tolist() == [Flag.OK, Flag.NULL_ISLAND, Flag.OUTSIDE, Flag.PUBLISHER, Flag.NO_VALUE, Flag.OK, Flag.OK]

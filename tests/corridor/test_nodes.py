@@ -84,7 +84,7 @@ def test_bins_are_means_by_node_and_step():
     time_s, pm25 = np.array([0.0, 899, 500, 900, 10]), np.array([10.0, 30, 7, 5, 999])
     edges = np.array([0, 900, 1800])
     binned = Bins.of(Usable(time_s, xy_m, pm25, pm25), nodes, edges)
-    np.testing.assert_array_equal(binned.table(binned.pm25, edges, 2), [[20, 7], [5, np.nan]])
+    np.testing.assert_array_equal(binned.table(binned.values, edges, 2), [[20, 7], [5, np.nan]])
 
 
 def bins_of(table):

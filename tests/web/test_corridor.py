@@ -79,3 +79,15 @@ def test_left_open_it_moves_on_from_a_step_that_is_over(visit, line):
     visit.shows("#subtitle", "01:00–02:00")
     page.clock.fast_forward("01:00:00")
     visit.shows("#subtitle", "02:00–03:00")
+
+
+def test_a_corridor_of_another_pollutant_is_shown_as_that(visit, api):
+    path = town.create(api, "gas-line", hours=(), public=True)
+    fixes = [{"device_id": "bus", "time": town.time(hour), "lon": 10.88, "lat": 48.36, "no2": 41} for hour in range(9)]
+    api.post(f"{path}/traces", json=fixes).raise_for_status()
+    api.put(f"{path}/corridors/ring", json={"binned": True, "pollutant": "no2"}).raise_for_status()
+    page = visit.open(region="gas-line", corridor="ring", layer="p50")
+    visit.shows("#title", "NO₂")
+    visit.settled()
+    page.get_by_text("Show the highest").click()
+    visit.shows("#place", "41 µg/m³ here")

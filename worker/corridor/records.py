@@ -13,6 +13,7 @@ from app.corridor.fixes import Flag, Judged
 from app.corridor.nodes import Nodes
 from app.corridor.steps import DAY_S, LONGEST_S, Seconds, Steps, instant
 from app.errors import NoData
+from app.pollutants import POLLUTANTS
 from app.recipes.kinds import OnCorridor
 from app.store import bins, corridors, database, devices, fixes, hourly, stations
 from app.store.corridors import Corridor
@@ -68,9 +69,10 @@ class Records:
 
     def chunks(self, start_s: int, end_s: int) -> Iterator[tuple[Seconds, Judged, Sequence[str]]]:
         """The steps between two edges with their fixes and devices, newest first, skipping the times without any."""
+        pollutant, binned = self.corridor.pollutant, self.corridor.binned
         while (newest_s := fixes.newest_s(self.db, self.audience, before_s=end_s)) is not None and newest_s >= start_s:
             edges = self.steps.edges(max(start_s, newest_s - CHUNK_DAYS * DAY_S), self.steps.end_of(newest_s))
-            yield edges, *fixes.judged(self.db, self.region, self.audience, edges, self.corridor.binned)
+            yield edges, *fixes.judged(self.db, self.region, self.audience, edges, pollutant, binned)
             end_s = int(edges[0])
 
     def place_nodes(self, start_s: int, end_s: int) -> Nodes:
@@ -92,8 +94,9 @@ class Records:
     def no_fixes(self, start_s: float, end_s: float) -> NoData:
         hint = "" if self.corridor.binned else " Parked vehicles do not count: for means at fixed places, set `binned`."
         return NoData(
-            f"Corridor {self.corridor.name!r} has no usable fix from {rfc3339(instant(start_s))} to "
-            f"{rfc3339(instant(end_s))}, and at least one is needed. {self.extent()}{hint}"
+            f"Corridor {self.corridor.name!r} has no usable fix with {POLLUTANTS[self.corridor.pollutant]} from "
+            f"{rfc3339(instant(start_s))} to {rfc3339(instant(end_s))}, and at least one is needed. "
+            f"{self.extent()}{hint}"
         )
 
     def bin(self, nodes: Nodes, start_s: int, end_s: int) -> Bins:
@@ -139,7 +142,8 @@ class Records:
         step_of_hour = np.searchsorted(hours_over, np.array(hours), "right") - 1
 
         sites = stations.placements(self.db, region.id)
-        readings = hourly.readings(self.db, replace(region, pollutants=("pm25",)), sites, hours)[1:, :, 0].astype(float)
+        of_pollutant = replace(region, pollutants=(self.corridor.pollutant,))
+        readings = hourly.readings(self.db, of_pollutant, sites, hours)[1:, :, 0].astype(float)
         reporting = np.flatnonzero(np.isfinite(readings).any(axis=0))
         by_step = [group_mean(readings[:, site], step_of_hour[1:], len(edges) - 1) for site in reporting]
         lon_lat = np.array([(sites[site].lon, sites[site].lat) for site in reporting]).reshape(-1, 2)
@@ -147,7 +151,7 @@ class Records:
         day, second = np.divmod(self.steps.local_s(starts_s), DAY_S)
         return Series(
             step_h=self.corridor.step_s / 3600,
-            pm25=binned.table(binned.pm25, edges, len(nodes)),
+            values=binned.table(binned.values, edges, len(nodes)),
             speed_ms=binned.table(binned.speed_ms, edges, len(nodes)),
             stations=np.reshape(by_step, (-1, len(edges) - 1)).T,
             stations_xy_m=region.grid.to_metres(*lon_lat.T),

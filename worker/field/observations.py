@@ -137,7 +137,7 @@ def _read(db: Db, region: Region, audience: Audience, hours: range) -> Iterator[
 def _passes_between(db: Db, region: Region, audience: Audience, edges: Seconds) -> Observations:
     """Without the fixes that a corridor would flag: a parked vehicle may be in a garage, or in its own exhaust."""
     found, values, device_ids = fixes.read(db, audience, edges[0] - LOOKBACK_S, edges[-1], region.pollutants)
-    judged = judge(replace(found, pm25=np.zeros(len(found))), region.grid, edges, binned=False)
+    judged = judge(replace(found, values=np.zeros(len(found))), region.grid, edges, binned=False)
     found, values = judged.fixes, values[found.time_s >= edges[0]]
     hour = ((found.time_s - region.clock.start_of(0).timestamp()) // HOUR_S).astype(int)
     x_m, y_m = judged.xy_m.T

@@ -31,6 +31,7 @@ ISSUES_PER_FOLD = 400
 
 def run(work: Work, recipe: CorridorEvaluationRecipe) -> Outcome:
     records, threshold = Records.of(work, recipe), recipe.threshold
+    pollutant = records.corridor.pollutant
     data = material.gather(records, recipe.end_s or time.time())
     origins_s = _origins_s(records, data, recipe.start_s, recipe.folds)
     periods = list(pairwise(origins_s))
@@ -41,11 +42,16 @@ def run(work: Work, recipe: CorridorEvaluationRecipe) -> Outcome:
         raise NoData("No node was measured both before and in that period.")
     report = {
         "corridor": records.corridor.name,
+        "pollutant": pollutant,
         "simulated": work.region.simulated,
         "threshold": threshold,
-        "summary": _rows(everything, threshold),
+        "summary": _rows(everything, pollutant, threshold),
         "folds": [
-            {"start": rfc3339(instant(start_s)), "end": rfc3339(instant(end_s)), "scores": _rows(fold, threshold)}
+            {
+                "start": rfc3339(instant(start_s)),
+                "end": rfc3339(instant(end_s)),
+                "scores": _rows(fold, pollutant, threshold),
+            }
             for (start_s, end_s), fold in zip(periods, folds, strict=True)
         ],
     }
@@ -88,6 +94,6 @@ def _fold(records: Records, origin_s: int, end_s: int, progress: Progress) -> di
     return evaluation.replay(lambda step: forecast.predict(model, data.places, series.before(step)), series, issues)
 
 
-def _rows(outcomes: dict[str, Outcomes], threshold: float) -> list[dict[str, Any]]:
-    results = evaluation.by_lead(outcomes, threshold)
+def _rows(outcomes: dict[str, Outcomes], pollutant: str, threshold: float) -> list[dict[str, Any]]:
+    results = evaluation.by_lead(outcomes, pollutant, threshold)
     return [{"lead": result.setting, "forecaster": result.method, **asdict(result.score)} for result in results]

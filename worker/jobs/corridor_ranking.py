@@ -1,4 +1,4 @@
-"""Which features go with a corridor's PM2.5."""
+"""Which features go with a corridor's pollutant."""
 
 import time
 from dataclasses import asdict
@@ -16,6 +16,7 @@ from worker.work import Outcome, Work
 def run(work: Work, recipe: RankingRecipe) -> Outcome:
     records = Records.of(work, recipe)
     data = material.gather(records, time.time())
+    ranked = ranking.rank(data.series, data.places, LAND_CLASSES, records.corridor.pollutant)
     return Result(
         start=instant(data.start_s),
         end=instant(data.end_s),
@@ -24,5 +25,5 @@ def run(work: Work, recipe: RankingRecipe) -> Outcome:
         model="measured",
         readings=int(data.series.visited.sum()),
         stations=data.series.stations.shape[1],
-        details={"features": [asdict(row) for row in ranking.rank(data.series, data.places, LAND_CLASSES)]},
+        details={"features": [asdict(row) for row in ranked]},
     )

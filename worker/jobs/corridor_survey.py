@@ -27,13 +27,14 @@ def run(work: Work, recipe: SurveyRecipe) -> Outcome:
     binned = Bins.joined(parts)
     polluted = regimes.pollution(binned, len(nodes))
     first_s, last_s = (binned.start_s.min(), binned.start_s.max()) if len(binned.node) else (start_s, start_s)
+    pollutant = records.corridor.pollutant
     columns = {
         "regime": regimes.regimes(nodes.centres_m, polluted),
         "fixes": np.bincount(binned.node, binned.fixes, len(nodes)).astype(int),
         "steps": np.bincount(binned.node, minlength=len(nodes)),
-        "pm25_mean": polluted.mean,
-        "pm25_excess": polluted.excess,
-        "pm25_excess_error": polluted.excess_error,
+        f"{pollutant}_mean": polluted.mean,
+        f"{pollutant}_excess": polluted.excess,
+        f"{pollutant}_excess_error": polluted.excess_error,
         "hot_spot": polluted.hot,
     }
     return Result(

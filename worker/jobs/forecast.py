@@ -42,9 +42,9 @@ def run(work: Work, recipe: ForecastRecipe) -> Outcome:
     last_s = np.full(len(nodes), np.nan)
     np.fmax.at(last_s, binned.node, binned.last_fix_s)
     layers = {
-        "pm25_mean": result.outcomes.mean(axis=-1),
-        "pm25_std": result.outcomes.std(axis=-1),
-        **{f"pm25_p{percent:02}": result.quantile(percent / 100) for percent in (5, 50, 95)},
+        "mean": result.outcomes.mean(axis=-1),
+        "std": result.outcomes.std(axis=-1),
+        **{f"p{percent:02}": result.quantile(percent / 100) for percent in (5, 50, 95)},
     }
     edges = records.steps.edges(issued_s, issued_s, beyond=corridor.horizon)
     return Result(
@@ -57,7 +57,7 @@ def run(work: Work, recipe: ForecastRecipe) -> Outcome:
         stations=series.stations.shape[1],
         parts={
             "nodes": nodes.to_arrays() | {"regime": places.regime, "last_fix_s": last_s},
-            "layers": {name: values.astype(np.float32) for name, values in layers.items()},
+            "layers": {f"{corridor.pollutant}_{name}": values.astype(np.float32) for name, values in layers.items()},
             "distribution": {name: np.asarray(value) for name, value in asdict(result).items()},
         },
         details={
@@ -69,11 +69,11 @@ def run(work: Work, recipe: ForecastRecipe) -> Outcome:
 
 def _require_recent(series: Series, records: Records, issued_s: int) -> None:
     fix_h, reading_h = (
-        causal.age(missing.mean(values))[-1] * series.step_h for values in (series.pm25, series.stations)
+        causal.age(missing.mean(values))[-1] * series.step_h for values in (series.values, series.stations)
     )
     if fix_h >= OLDEST_FIX_H and reading_h >= OLDEST_READING_H:
         raise NoData(
             f"At {rfc3339(instant(issued_s))} the corridor's last fix was {fix_h:.0f} hours old. A forecast needs one "
-            f"from the last {OLDEST_FIX_H} hours, or a station's PM2.5 from the last {OLDEST_READING_H}. "
+            f"from the last {OLDEST_FIX_H} hours, or a station's reading from the last {OLDEST_READING_H}. "
             + records.extent()
         )

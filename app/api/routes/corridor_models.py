@@ -11,7 +11,7 @@ from app.api import computing
 from app.api.access import NAME_PATTERN, View, view_of
 from app.api.calls import transact
 from app.api.computing import JobStatus
-from app.api.corridors import DEFAULT_THRESHOLD, PREFIX, ReadCorridor, WriteCorridor, span_s
+from app.api.corridors import BY_DEFAULT, DEFAULT_THRESHOLDS, PREFIX, ReadCorridor, WriteCorridor, span_s
 from app.api.routes.models import Choice
 from app.recipes.kinds import CorridorEvaluationRecipe, CorridorTrainingRecipe
 from app.store import corridor_models, corridors
@@ -38,7 +38,9 @@ class CorridorEvaluation(BaseModel, extra="forbid"):
     start: str | None = Field(default=None, description="RFC 3339. By default the last 30 % of the steps with fixes.")
     end: str | None = Field(default=None, description="RFC 3339, not included.")
     folds: int = Field(default=3, ge=1, le=10, description="A model is trained for each.")
-    threshold: float = Field(default=DEFAULT_THRESHOLD, ge=0, lt=1e5, description="In µg/m³, for CSI, POD and FAR.")
+    threshold: float | None = Field(
+        default=None, ge=0, lt=1e5, description=f"In µg/m³, for CSI, POD and FAR. {BY_DEFAULT}"
+    )
 
 
 class CorridorModel(BaseModel):
@@ -89,8 +91,9 @@ async def evaluate_corridor(named: WriteCorridor, body: CorridorEvaluation | Non
     """Scores rolling-origin folds beside persistence, as a job whose result is the report and its `run`."""
     body = body or CorridorEvaluation()
     period = span_s(body.start, body.end, named.view.region.clock)
+    threshold = DEFAULT_THRESHOLDS[named.corridor.pollutant] if body.threshold is None else body.threshold
     recipe = CorridorEvaluationRecipe(
-        named.view.region.id, named.corridor.id, *period, body.folds, body.threshold, public=named.audience.public
+        named.view.region.id, named.corridor.id, *period, body.folds, threshold, public=named.audience.public
     )
     return await computing.start(named.view, recipe)
 

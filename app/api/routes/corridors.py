@@ -1,9 +1,8 @@
 """Corridors, their nodes, hot spots and features."""
 
 from datetime import UTC, datetime, timedelta
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-import polars as pl
 import shapely
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field, field_validator
@@ -40,6 +39,9 @@ Discard = Annotated[
 
 
 class CorridorIn(BaseModel, extra="forbid", allow_inf_nan=False):
+    pollutant: Literal["pm10", "pm25", "no2", "o3"] = Field(
+        default=corridors.DEFAULT_POLLUTANT, description="The traces' column that is forecast."
+    )
     route: dict[str, Any] | None = Field(
         default=None,
         description="GeoJSON with one line or many pieces. Without one, the nodes come from the traces.",
@@ -67,6 +69,7 @@ class CorridorIn(BaseModel, extra="forbid", allow_inf_nan=False):
 
 class CorridorSummary(BaseModel):
     name: str
+    pollutant: str
     segment_m: float
     step: timedelta
     horizon: int
@@ -85,7 +88,7 @@ class RankedFeature(BaseModel):
     pearson: float
     spearman: float
     grey: float = Field(description="The grey relational grade, with ρ = 0.5.")
-    pairs: int = Field(description="The node-steps at which both the feature and PM2.5 are known.")
+    pairs: int = Field(description="The node-steps at which both the feature and the pollutant are known.")
 
 
 @router.get("")
@@ -138,7 +141,7 @@ async def hot_spots_as_geojson(named: ComputedCorridor, start: Since = None, end
 
 @router.get("/{corridor}/features", responses=computing.MAY_WAIT)
 async def rank_features(named: ComputedCorridor) -> list[RankedFeature]:
-    """The features that the corridor has, by how closely they go with its PM2.5."""
+    """The features that the corridor has, by how closely they go with its pollutant."""
     recipe = RankingRecipe(named.view.region.id, named.corridor.id, public=named.audience.public)
     run = await computing.resolve(named.view, recipe)
     return [RankedFeature(**row) for row in run.details["features"]]
@@ -155,7 +158,7 @@ async def _survey(named: CorridorView, start: str | None, end: str | None, hot_o
         nodes = Nodes.from_arrays(parts["nodes"])
         table = formats.survey_table(nodes, parts["columns"])
         if hot_only:
-            table = table.filter("hot_spot").sort(pl.col("pm25_excess"), descending=True)
+            table = table.filter("hot_spot").sort(f"{named.corridor.pollutant}_excess", descending=True)
         about = {"corridor": named.corridor.name, "start": rfc3339(run.start), "end": rfc3339(run.end), **run.details}
         return formats.to_geojson(table, nodes.shapes, about | metadata.of_provenance(provenance))
 
@@ -169,8 +172,9 @@ def _define(region: Region, name: str, body: CorridorIn) -> CorridorDefinition:
         lines = [part for part in geojson.parts(body.route, "route") if isinstance(part, shapely.LineString)]
         if not (route := shapely.MultiLineString([line for line in lines if not line.is_empty])):
             raise BadInput("route has no LineString or MultiLineString.")
+    step_s = int(body.step.total_seconds())
     definition = CorridorDefinition(
-        name, route, body.segment_m, int(body.step.total_seconds()), body.horizon, body.binned, body.public_only
+        name, route, body.segment_m, step_s, body.horizon, body.binned, body.public_only, body.pollutant
     )
     if route:
         segments.cut(route, region.grid, body.segment_m, definition.node_limit)

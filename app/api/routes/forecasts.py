@@ -13,7 +13,7 @@ from fastapi import APIRouter, Depends, Path, Query, Response
 from app.api import computing, downloads, tracks
 from app.api.access import View
 from app.api.calls import transact
-from app.api.corridors import DEFAULT_THRESHOLD, PREFIX, ComputedCorridor, CorridorView, ReadCorridor
+from app.api.corridors import BY_DEFAULT, DEFAULT_THRESHOLDS, PREFIX, ComputedCorridor, CorridorView, ReadCorridor
 from app.api.map_parameters import Column, Row, RunId, Zoom, tile_at
 from app.errors import BadInput, NotFound
 from app.formats import cog, geojson, metadata, sheet, vector_tiles
@@ -29,7 +29,7 @@ router = APIRouter(prefix=PREFIX + "/{corridor}", tags=["Corridors"], default_re
 Issued = Annotated[
     str, Path(description="`latest`, or an RFC 3339 time inside the forecast's first step.", examples=["latest"])
 ]
-Threshold = Annotated[float, Query(ge=0, lt=1e5, description="In µg/m³, for the layer `pm25_exceedance`.")]
+Threshold = Annotated[float | None, Query(ge=0, lt=1e5, description=f"In µg/m³, for the exceedance. {BY_DEFAULT}")]
 Lead = Annotated[int | None, Query(ge=1, description="Only this step, counted from 1. A COG or tile has the first.")]
 
 _forecasts: LRUCache[UUID, StoredForecast] = LRUCache(32)
@@ -52,7 +52,7 @@ class IssuedForecast:
 
 
 async def _by_time(
-    named: ComputedCorridor, issued: Issued, threshold: Threshold = DEFAULT_THRESHOLD, lead: Lead = None
+    named: ComputedCorridor, issued: Issued, threshold: Threshold = None, lead: Lead = None
 ) -> IssuedForecast:
     view, corridor, audience = named.view, named.corridor, named.audience
     if issued == "latest":
@@ -63,9 +63,7 @@ async def _by_time(
     return await _opened(named, run, threshold, lead)
 
 
-async def _by_run(
-    named: ReadCorridor, run: RunId, threshold: Threshold = DEFAULT_THRESHOLD, lead: Lead = None
-) -> IssuedForecast:
+async def _by_run(named: ReadCorridor, run: RunId, threshold: Threshold = None, lead: Lead = None) -> IssuedForecast:
     """It is never marked stale. Nor is it cached for good, since deleting a device must take it back."""
     found = await tracks.stored_run(named.view, run)
     if found.kind != ForecastRecipe.job_kind or found.params["corridor"] != named.corridor.id:
@@ -73,7 +71,7 @@ async def _by_run(
     return await _opened(named, replace(found, stale=False), threshold, lead)
 
 
-async def _opened(named: CorridorView, run: Run, threshold: float, lead: int | None) -> IssuedForecast:
+async def _opened(named: CorridorView, run: Run, threshold: float | None, lead: int | None) -> IssuedForecast:
     view, edges_s = named.view, run.details["edges_s"]
     if lead and lead >= len(edges_s):
         raise BadInput(f"lead {lead} is past the forecast's horizon of {len(edges_s) - 1} steps.")
@@ -85,7 +83,8 @@ async def _opened(named: CorridorView, run: Run, threshold: float, lead: int | N
         "corridor": named.corridor.name,
         "issued": rfc3339(run.start),
         "in_sample": in_sample,
-        "threshold": threshold,
+        "pollutant": forecast.pollutant,
+        "threshold": DEFAULT_THRESHOLDS[forecast.pollutant] if threshold is None else threshold,
     }
     headers = named.headers(provenance, tracks.is_public(run)) | {"Airgrid-In-Sample": str(in_sample).lower()}
     return IssuedForecast(view, forecast, about | metadata.of_provenance(provenance), headers, lead)

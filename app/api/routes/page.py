@@ -11,7 +11,7 @@ from fastapi import APIRouter, Request, Response
 from app import thresholds
 from app.api import downloads
 from app.api.calls import transact
-from app.api.corridors import DEFAULT_THRESHOLD
+from app.api.corridors import DEFAULT_THRESHOLDS
 from app.assessment import law
 from app.coverage import HORIZON_H
 from app.errors import NotFound
@@ -51,7 +51,7 @@ async def page_settings(request: Request) -> dict[str, Any]:
         "aqi_bounds": thresholds.AQI_BOUNDS,
         "aqi_classes": legend.of("aqi", scales.of_layer("aqi")).stops,
         "default_threshold": thresholds.DEFAULT,
-        "forecast_threshold": DEFAULT_THRESHOLD,
+        "forecast_thresholds": DEFAULT_THRESHOLDS,
         "forecast_hours": HORIZON_H,
         "palettes": list(scales.PALETTES),
     }

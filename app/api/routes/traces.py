@@ -25,7 +25,7 @@ from app.time.clock import parse_span
 
 router = APIRouter(prefix="/v1/regions/{region}", tags=["Corridors"])
 
-GASES = ("no2", "o3")
+FURTHER = ("no2", "o3", "pm10")
 EXPORTED_FIXES = 2_000_000
 DeviceId = Annotated[str, Path(examples=["bus-7"])]
 
@@ -52,7 +52,7 @@ async def traces_as_csv(
 ) -> Response:
     """Every fix with its `flag`: `ok`, `parked`, `jump`, `null_island`, `outside`, `publisher` or `no_value`.
 
-    The last means no PM2.5. Gases have columns after it, if these fixes have any."""
+    The last means no PM2.5, or none of the corridor's pollutant. The others have columns after it, if there are any."""
     period = parse_span(start, end, view.region.clock)
     view.region.clock.hours_between(*period)
     body = await transact(_export, view.region, period[0].timestamp(), period[1].timestamp(), device_id, corridor)
@@ -90,9 +90,8 @@ def _export(db: Db, region: Region, start_s: float, end_s: float, device_id: str
         raise TooLarge(f"The period has over {EXPORTED_FIXES:,} fixes: ask for a shorter one, or for one device_id.")
     corridor = corridors.find(db, region.id, name) if name else None
     steps = corridor.steps(region) if corridor else Steps(region.clock.zone, 3600)
-    judged, device_ids = fixes.judged(
-        db, region, writers, steps.edges(start_s, end_s), bool(corridor and corridor.binned), device_id
-    )
+    pollutant, binned = (corridor.pollutant, corridor.binned) if corridor else (corridors.DEFAULT_POLLUTANT, False)
+    judged, device_ids = fixes.judged(db, region, writers, steps.edges(start_s, end_s), pollutant, binned, device_id)
     found = judged.fixes
     table = pl.DataFrame(
         {
@@ -102,12 +101,12 @@ def _export(db: Db, region: Region, start_s: float, end_s: float, device_id: str
             .dt.strftime("%Y-%m-%dT%H:%M:%S%.fZ"),
             "lon": found.lon_lat[:, 0],
             "lat": found.lon_lat[:, 1],
-            "pm25": found.pm25,
             "speed_ms": found.speed_ms,
             "flag": pl.Series([flag.name.lower() for flag in Flag]).gather(judged.flags),
         }
     )
     table = table.filter((found.time_s >= start_s) & (found.time_s < end_s))
-    _, values, _ = fixes.read(db, writers, start_s, end_s, GASES, device_id)
-    gases = {name: column for name, column in zip(GASES, values.T, strict=True) if np.isfinite(column).any()}
-    return sheet.to_csv(table.with_columns(**gases))
+    pm25, *others = fixes.read(db, writers, start_s, end_s, ("pm25", *FURTHER), device_id)[1].T
+    table.insert_column(table.get_column_index("speed_ms"), pl.Series("pm25", pm25))
+    further = {name: column for name, column in zip(FURTHER, others, strict=True) if np.isfinite(column).any()}
+    return sheet.to_csv(table.with_columns(**further))

@@ -17,8 +17,8 @@ def of(target: Target) -> str:
     if target.pollutants and not target.pollutants & {*region.pollutants}:
         names = " and ".join(sorted(target.pollutants))
         sentences.append(f"No map uses these values until {names} is among the region's pollutants.")
-        if target.devices and "pm25" in target.pollutants:
-            sentences.append("Corridors use the PM2.5 all the same.")
+        if target.devices:
+            sentences.append("Corridors use them all the same.")
     else:
         sentences += _of_measurements(target)
     if Kind.WEATHER in target.intake.spools:
@@ -40,8 +40,7 @@ def _of_measurements(target: Target) -> list[str]:
             "measured."
         )
     if target.devices:
-        also = ", and PM2.5 feeds the corridors" if "pm25" in target.pollutants else ""
-        sentences.append(f"Passes inform their own hour's map and their streets' levels{also}.")
+        sentences.append("Passes inform their own hour's map and their streets' levels, and feed the corridors.")
         if private := devices.count_private(target.db, target.region.id, target.devices):
             sentences.append(
                 f"Private devices ({private:,} of these {len(target.devices):,}) reach only what is asked for with "

@@ -71,7 +71,8 @@ export async function loadCorridorScene(region, view, waiting) {
       all
         .filter(({ properties }) => properties.node === node.properties.node)
         .map((each, index) => {
-          const [{ pm25_mean: mean, pm25_p05: low, pm25_p95: high }, [from, until]] = [each.properties, spanOf(each)];
+          const [mean, low, high] = ["mean", "p05", "p95"].map((name) => each.properties[`${view.pollutant}_${name}`]);
+          const [from, until] = spanOf(each);
           return { start: from, end: until, mean, low, high, step: index + 1 };
         }),
     steps: {

@@ -18,6 +18,7 @@ export async function loadRegion(name, waiting) {
     path,
     stations: stations.map((station) => described(station, region)),
     corridors: corridors.map((corridor) => corridor.name),
+    corridorPollutants: new Map(corridors.map((corridor) => [corridor.name, corridor.pollutant])),
     layersVersion: JSON.stringify([region.name, layers]),
     hasDistricts: layers.some((layer) => layer.name === "districts"),
     hasReadings: Boolean(hours || means),

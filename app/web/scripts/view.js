@@ -4,7 +4,6 @@ import { isTime, periodOf, rfc3339 } from "./clock.js";
 import { LAYERS, isConcentration, isIndex, limitsFor, thresholdPeriod, usesThreshold } from "./layers.js";
 import { settings } from "./settings.js";
 
-const FORECAST_POLLUTANT = "pm25";
 const FORECAST_LAYERS = ["mean", "p05", "p50", "p95", "exceedance", "std"];
 const FIRST_OWN_THRESHOLD = "50";
 const CHECKED = "pollutant layer time issued threshold areas station point assessment sites".split(" ");
@@ -27,7 +26,7 @@ export function possible(wanted, region) {
   // A corridor that does not exist stays, to be refused: any other map in its place would be of something else.
   view.corridor ??= region.hasReadings ? null : (region.corridors[0] ?? null);
   const isField = region.hasReadings && !view.corridor;
-  const pollutants = view.corridor ? [FORECAST_POLLUTANT] : region.pollutants;
+  const pollutants = view.corridor ? [region.corridorPollutants.get(view.corridor) ?? region.pollutants[0]] : region.pollutants;
   view.pollutant = among(view.pollutant, pollutants, pollutants[0]);
   view.layer = among(view.layer, layersOffered(view), "mean");
   view.time = isTime(view.time) && (region.hasReadings || view.corridor) ? view.time : null;
@@ -112,7 +111,7 @@ function timeFor(period, view, { clock, hasReadings }) {
 
 function thresholdFor(view) {
   if (Number(view.threshold ?? NaN) >= 0) return view.threshold;
-  if (view.corridor) return String(settings.forecast_threshold);
+  if (view.corridor) return String(settings.forecast_thresholds[view.pollutant]);
   const named = limitsFor(view.pollutant, thresholdPeriod(view)).map((limit) => limit.id);
   return [view.threshold, settings.default_threshold, ...named].find((id) => named.includes(id)) ?? FIRST_OWN_THRESHOLD;
 }

@@ -28,7 +28,7 @@ def build(days):
     hours = np.arange(len(edges) - 1 + HORIZON) * STEP_S / 3600
     series = Series(
         step_h=STEP_S / 3600,
-        pm25=binned.table(binned.pm25, edges, NODES),
+        values=binned.table(binned.values, edges, NODES),
         speed_ms=binned.table(binned.speed_ms, edges, NODES),
         stations=np.empty((len(edges) - 1, 0)),
         stations_xy_m=np.empty((0, 2)),

@@ -37,9 +37,11 @@ def with_wind(series, from_deg, speed_ms=3):
 def test_zeta_carries_a_puff_downwind(model, from_deg, downwind):
     """The nodes run from west to east, and only ζ is told where the wind blows."""
     clean = with_wind(SERIES.before(NOON), from_deg)
-    pm25 = clean.pm25.copy()
-    pm25[-1, 14:17] += [6, 10, 6]
-    with_puff, without = (forecast.predict(model, PLACES, s).quantile(0.5) for s in (replace(clean, pm25=pm25), clean))
+    values = clean.values.copy()
+    values[-1, 14:17] += [6, 10, 6]
+    with_puff, without = (
+        forecast.predict(model, PLACES, s).quantile(0.5) for s in (replace(clean, values=values), clean)
+    )
     rise = (with_puff - without)[0]
     assert 1 <= (rise.argmax() - 15) * downwind <= 4
     assert rise[15 + 2 * downwind] > rise[15 - 2 * downwind] + 1
@@ -62,7 +64,7 @@ def test_no_feature_looks_ahead(model):
         levels = level.forecast(given, model.level_weights)
         return features.build(series, PLACES, model.climate, parts, given.now, levels)
 
-    with_stations = replace(SERIES, stations=SERIES.pm25[:, ::10] * 0.8, stations_xy_m=PLACES.xy_m[::10])
+    with_stations = replace(SERIES, stations=SERIES.values[:, ::10] * 0.8, stations_xy_m=PLACES.xy_m[::10])
     whole, cut = known(with_stations), known(with_stations.between(0, NOON))
     for name in ("node", "shared", "lead", "habit", "wind_m", "level", "offset", "scatter", "level_error"):
         np.testing.assert_allclose(getattr(whole, name)[:NOON], getattr(cut, name), atol=1e-6, err_msg=name)
@@ -71,9 +73,9 @@ def test_no_feature_looks_ahead(model):
 def test_intervals_widen_as_the_last_fix_ages(model):
     def width(silent_steps):
         history = SERIES.before(NOON)
-        pm25 = history.pm25.copy()
-        pm25[len(pm25) - silent_steps :] = np.nan
-        result = forecast.predict(model, PLACES, replace(history, pm25=pm25))
+        values = history.values.copy()
+        values[len(values) - silent_steps :] = np.nan
+        result = forecast.predict(model, PLACES, replace(history, values=values))
         return result.scale[0].mean()
 
     assert 1.2 * width(0) < width(DAY // 4) < width(2 * DAY)
@@ -82,9 +84,9 @@ def test_intervals_widen_as_the_last_fix_ages(model):
 def test_a_station_that_carries_the_level_through_a_gap_does_not_keep_the_interval_narrow():
     """The station says 10 throughout, as the vehicles did until they stopped."""
     history = SERIES.before(NOON)
-    pm25 = np.random.default_rng(0).lognormal(0, 0.02, (history.steps, 1)).repeat(avenue.NODES, axis=1) * 10
-    watched = replace(history, pm25=pm25, stations=pm25[:, :1], stations_xy_m=PLACES.xy_m[:1])
-    silent = replace(watched, pm25=np.where(np.arange(history.steps)[:, None] < history.steps - 15, pm25, np.nan))
+    values = np.random.default_rng(0).lognormal(0, 0.02, (history.steps, 1)).repeat(avenue.NODES, axis=1) * 10
+    watched = replace(history, values=values, stations=values[:, :1], stations_xy_m=PLACES.xy_m[:1])
+    silent = replace(watched, values=np.where(np.arange(history.steps)[:, None] < history.steps - 15, values, np.nan))
     fresh, late = (forecast.predict_simply(PLACES, series).scale[0, 0] for series in (watched, silent))
     assert late == pytest.approx(fresh * 16**0.5, rel=0.1)
 
@@ -93,7 +95,7 @@ def test_intervals_hold_where_the_network_has_learned_no_scatter_of_the_nodes(mo
     """Sparse traces teach it that. Here the nodes then turn out to be noisy."""
     network = copy.deepcopy(model.network)
     network.head.bias[1] = -10
-    noisy = replace(SERIES, pm25=SERIES.pm25 * np.random.default_rng(0).lognormal(0, 0.5, SERIES.pm25.shape))
+    noisy = replace(SERIES, values=SERIES.values * np.random.default_rng(0).lognormal(0, 0.5, SERIES.values.shape))
     deaf, issues = replace(model, network=network), evaluation.some_issues(noisy, TRAINED_UNTIL, 12)
     outcomes = evaluation.replay(lambda step: forecast.predict(deaf, PLACES, noisy.before(step)), noisy, issues)
     assert 0.85 <= outcomes[evaluation.MODEL].score().coverage <= 0.95
@@ -114,14 +116,14 @@ def test_the_gate_tests_no_step_that_the_base_has_seen():
 
 def test_adaptation_moves_only_the_adapters_and_fits_other_nodes(model):
     recent = SERIES.between(TRAINED_UNTIL, SERIES.steps)
-    half = replace(recent, pm25=recent.pm25[:, :12] * 4, speed_ms=recent.speed_ms[:, :12])
+    half = replace(recent, values=recent.values[:, :12] * 4, speed_ms=recent.speed_ms[:, :12])
     places, before = Places.plain(PLACES.xy_m[:12]), {k: v.clone() for k, v in model.network.state_dict().items()}
     adapted = training.adapt(model, half, places, None)
     moved = {name for name, weight in adapted.network.state_dict().items() if not torch.equal(weight, before[name])}
     assert moved == {name for name in before if ".lora_" in name}
     assert all(torch.equal(weight, before[name]) for name, weight in model.network.state_dict().items())
     median = forecast.predict(adapted, places, half.before(2 * DAY + 48)).quantile(0.5)[0]
-    assert median.mean() == pytest.approx(np.nanmean(half.pm25[2 * DAY + 48]), rel=0.25)
+    assert median.mean() == pytest.approx(np.nanmean(half.values[2 * DAY + 48]), rel=0.25)
 
 
 def test_a_stored_model_forecasts_the_same(model):
@@ -142,7 +144,7 @@ def test_weather_that_training_never_saw_does_not_reach_the_network():
 @pytest.mark.parametrize("value", [0.0, -3.0, 1e4])
 def test_one_node_that_never_changes_is_forecast_as_it_is(value):
     short = SERIES.between(0, DAY)
-    flat = replace(short, pm25=np.full((DAY, 1), value), speed_ms=short.speed_ms[:, :1])
+    flat = replace(short, values=np.full((DAY, 1), value), speed_ms=short.speed_ms[:, :1])
     place = Places.plain(PLACES.xy_m[:1])
     trained = training.train(flat, place, CPU, schedule=training.Schedule(5, 1e-2))
     for result in (forecast.predict(trained, place, flat), forecast.predict_simply(place, flat.between(0, 1))):

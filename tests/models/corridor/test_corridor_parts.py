@@ -78,7 +78,7 @@ def test_the_ranking_agrees_with_scipy_and_leaves_out_what_is_absent():
     weather[:, :2] = random.normal(size=(200, 2))
     pm25 = np.exp(3 - weather[:, :1] / 2 + random.normal(0, 0.1, (200, 1)))
     series = Series(1, pm25, pm25 * np.nan, pm25[:, :0], np.empty((0, 2)), weather, np.arange(201) % 24, np.zeros(201))
-    ranked = ranking.rank(series, Places.plain(np.zeros((1, 2))), [])
+    ranked = ranking.rank(series, Places.plain(np.zeros((1, 2))), [], "pm25")
     assert ranked[0].feature == "temperature_c"
     assert ranked[0].pearson == pytest.approx(stats.pearsonr(weather[:, 0], pm25[:, 0]).statistic)
     assert ranked[0].spearman == pytest.approx(stats.spearmanr(weather[:, 0], pm25[:, 0]).statistic)
