@@ -1,6 +1,7 @@
 """Corridor forecasts beside their peers: `python -m benchmarks.corridor_accuracy [STUDY...]`
 
-The studies are kolkata (the default), peers, graph, wind, lora, salt-lake and delhi. Each takes a few minutes.
+The studies are kolkata (the default), trees, peers, antwerp, salt-lake, delhi, field, lora and wind.
+Each takes a few minutes.
 """
 
 import sys
@@ -24,6 +25,8 @@ from tests.service import Service
 CPU = torch.device("cpu")
 LEADS = (1, 3, 6)
 THRESHOLD = 75
+# The network starts at zero.
+UNTAUGHT = replace(training.TRAINING, updates=0)
 PERIODS = {
     "kolkata": (KOLKATA_TEST, "2024-02-01T00:00:00Z"),
     "salt-lake": ("2023-03-01T00:00:00Z", "2023-05-01T00:00:00Z"),
@@ -65,8 +68,8 @@ class Study:
     def persistence(self) -> None:
         self.table("last value", np.repeat(causal.last_value(self.split.series.values)[..., None], max(LEADS), axis=-1))
 
-    def forecaster(self, name: str, issue: Callable[[Series], Forecast]) -> None:
-        series = self.split.series
+    def forecaster(self, name: str, issue: Callable[[Series], Forecast], series: Series | None = None) -> None:
+        series = series or self.split.series
         layers = np.full((4, *series.values.shape, series.horizon), np.nan)
         for issued in range(self.split.test - max(LEADS) + 1, series.steps):
             if self.scored[issued : issued + max(LEADS)].any():
@@ -85,6 +88,12 @@ class Study:
         past = self.split.series.between(0, self.split.test - max(LEADS) + 1)
         self.model(name, model := training.train(past, self.split.places, CPU, design=design, schedule=schedule))
         return model
+
+    def linear(self, name: str, foreseen: Floats | None) -> None:
+        """The linear level and the offsets, given this as the field's forecast."""
+        places, series = self.split.places, replace(self.split.series, field=foreseen)
+        model = training.train(series.between(0, self.split.test - max(LEADS) + 1), places, CPU, schedule=UNTAUGHT)
+        self.forecaster(name, partial(forecast.predict, replace(model, analogues=None), places), series)
 
     def simple(self) -> None:
         self.forecaster("simple", partial(forecast.predict_simply, self.split.places))
@@ -105,26 +114,49 @@ def kolkata_study(service: Service) -> Study:
     return Study("Kolkata, cells with 100 hours", city(service, "kolkata"), least_steps=100)
 
 
-def kolkata(service: Service) -> None:
-    study = kolkata_study(service)
+def parts(study: Study) -> None:
+    """The model, and what is left of it as one part after another is taken away."""
     study.persistence()
     study.simple()
-    model = study.trained("SA-GNN-LoRA")
-    unused = replace(model.calibration, trust=0 * model.calibration.trust)
-    study.model("  without the network", replace(model, calibration=unused))
+    study.trained("SA-GNN-LoRA")
+    study.trained("  without the graph", Design(graph=False))
+    level_alone = study.trained("  and without the network", schedule=UNTAUGHT)
+    study.model("  and without the analogues", replace(level_alone, analogues=None))
+    if study.split.series.field is not None:
+        study.linear("  and without the field", None)
+
+
+def kolkata(service: Service) -> None:
+    parts(kolkata_study(service))
+
+
+def trees(service: Service) -> None:
+    study = kolkata_study(service)
+    series, test = study.split.series, study.split.test - max(LEADS) + 1
+    study.table("LightGBM", corridor_peers.boosted_trees(series, test, with_stations=False))
+    without_field = corridor_peers.boosted_trees(replace(series, field=None), test, with_stations=True)
+    study.table("  with stations and weather", without_field)
+    study.table("  and the field's forecast", corridor_peers.boosted_trees(series, test, with_stations=True))
 
 
 def peers(service: Service) -> None:
     study = kolkata_study(service)
-    series, test = study.split.series, study.split.test - max(LEADS) + 1
-    study.table("LightGBM", corridor_peers.boosted_trees(series, test, with_stations=False))
-    study.table("LightGBM, stations and weather", corridor_peers.boosted_trees(series, test, with_stations=True))
     for kind in ("ANN", "RNN", "LSTM", "GRU"):
-        study.table(kind, corridor_peers.sequence_network(kind, series, test))
+        study.table(kind, corridor_peers.sequence_network(kind, study.split.series, study.split.test - max(LEADS) + 1))
 
 
-def graph(service: Service) -> None:
-    kolkata_study(service).trained("without the graph", Design(graph=False))
+def antwerp(service: Service) -> None:
+    for name, threshold in (("antwerp-no2", 100), ("antwerp-pm25", 25)):
+        parts(Study(name, city(service, name), threshold=threshold))
+
+
+def field(_: Service) -> None:
+    for name, pollutant, start in (("madrid", "no2", "2022-01-01"), ("beijing", "pm25", "2016-09-01")):
+        split, with_weather = corridor_data.stations_as_nodes(name, pollutant, start)
+        study = Study(f"{name}, {pollutant}: half of the stations STAND IN for nodes; the linear level alone", split)
+        study.linear("without the field", None)
+        study.linear("with its forecast", split.series.field)
+        study.linear("  and SIMULATED weather forecasts", with_weather)
 
 
 def wind(service: Service) -> None:
@@ -141,7 +173,8 @@ def lora(service: Service) -> None:
     is_west = whole.places.xy_m[:, 0] < np.median(whole.places.xy_m[:, 0])
     west = whole.only(is_west)
     base = training.train(west.past, west.places, CPU)
-    for title, split in (("Kolkata's east", whole.only(~is_west)), ("Salt Lake", city(service, "salt-lake"))):
+    others = {name: city(service, name) for name in ("antwerp-no2", "antwerp-pm25", "salt-lake")}
+    for title, split in {"Kolkata's east": whole.only(~is_west), **others}.items():
         new = split.newly_started(days=3)
         study = Study(f"{title} from 3 days, with a base from Kolkata's west", new)
         study.trained("trained from nothing")
@@ -151,21 +184,20 @@ def lora(service: Service) -> None:
         study.model("the base with LoRA", training.adapt(base, past, new.places, None))
 
 
-def raw_fixes(name: str, threshold: float, service: Service) -> None:
-    study = Study(name, city(service, name), threshold=threshold)
+def salt_lake(service: Service) -> None:
+    parts(Study("Salt Lake", city(service, "salt-lake"), threshold=15))
+
+
+def delhi(service: Service) -> None:
+    study = Study("Delhi", city(service, "delhi"), threshold=250)
     study.persistence()
     study.simple()
     study.trained("SA-GNN-LoRA")
 
 
-STUDIES: dict[str, Callable[[Service], None]] = {
-    "kolkata": kolkata,
-    "peers": peers,
-    "graph": graph,
-    "wind": wind,
-    "lora": lora,
-    "salt-lake": partial(raw_fixes, "salt-lake", 15),
-    "delhi": partial(raw_fixes, "delhi", 250),
+STUDIES = {
+    each.__name__.replace("_", "-"): each
+    for each in (kolkata, trees, peers, antwerp, salt_lake, delhi, field, lora, wind)
 }
 
 if __name__ == "__main__":

@@ -17,14 +17,18 @@ from numpy.typing import NDArray
 from app.simulation import buses
 from app.simulation import folder as simulation
 from app.store import corridors, database, regions
+from benchmarks import cities
 from benchmarks.service import running
 from models.corridor.inputs import Places, Series
+from models.field.evaluation.forecasts import simulated_outlook
+from models.missing import Floats
 from tests.service import Service
-from worker.corridor import material
+from worker.corridor import field, material
 from worker.corridor.records import Records
 
 KOLKATA_TEST = "2024-01-09T00:00:00Z"
 ANTWERP_START, ANTWERP_FIXED_HOURS = "2019-04-01T00:00:00Z", 200
+STAND_IN_HOURS, STAND_IN_TEST_HOURS, HORIZON = 110 * 24, 20 * 24, 6
 SIMULATED_HOURS = range(473_352, 473_352 + 21 * 24)  # three weeks from 2024-01-01
 
 
@@ -112,3 +116,21 @@ def split(service: Service, name: str, test_from: str, test_until: str) -> Split
         past, end_s = material.gather(records, start_s), records.end_s(end_s)
         series = records.series(records.bin(past.nodes, past.start_s, end_s), past.nodes, past.start_s, end_s)
         return Split(series, past.places, len(records.steps.edges(past.start_s, start_s)) - 1)
+
+
+def stations_as_nodes(name: str, pollutant: str, start: str) -> tuple[Split, Floats]:
+    """Every second station is a node, visited in half of the hours from 6 to 22.
+
+    Also the field's forecast if, twice a day, it is given the observed weather with a usual forecast's errors."""
+    whole, first = cities.load(name).history, cities.hour_of(start)
+    whole = replace(whole, pollutants=(pollutant,), readings=whole.readings[..., [whole.pollutants.index(pollutant)]])
+    own = whole.between(first, first + STAND_IN_HOURS + HORIZON)
+    values, xy_m = own.readings[:-HORIZON, :, 0].astype(float), own.stations.places.xy_m
+    is_driven = (own.local_hour[:-HORIZON, None] >= 6) & (own.local_hour[:-HORIZON, None] < 22)
+    at_nodes = np.where(is_driven & (np.random.default_rng(0).random(values.shape) < 0.5), values, np.nan)[:, 1::2]
+    fixed, issued = whole.with_stations(np.arange(0, len(xy_m), 2)), range(first + 1, first + 1 + STAND_IN_HOURS)
+    outlooks = [simulated_outlook(whole, hour, level=1) for hour in issued[::12]]
+    plain, with_weather = (field.by_hour(fixed, each, issued, HORIZON, xy_m.mean(axis=0)) for each in ([], outlooks))
+    calendar = own.local_hour.astype(float), (own.weekday >= 5) | own.holiday
+    series = Series(1, at_nodes, at_nodes * np.nan, values[:, ::2], xy_m[::2], own.weather[:-HORIZON], *calendar, plain)
+    return Split(series, Places.plain(xy_m[1::2]), STAND_IN_HOURS - STAND_IN_TEST_HOURS), with_weather

@@ -27,6 +27,7 @@ def boosted_trees(series: Series, test: int, with_stations: bool) -> Floats:
     if with_stations:
         for other in (np.log1p(missing.median(series.stations)) - level, *series.weather.T[:2]):
             shared += [other, *(other - causal.lag(other, steps) for steps in (1, 3, 24))]
+        shared += [] if series.field is None else list(series.field.T)
     residual = values - fleet[:, None] - offset
     own = [offset, causal.last_value(residual), causal.age(residual), causal.decayed_mean(residual, 24)]
     table = np.stack(np.broadcast_arrays(*(column[:, None] for column in shared), *own), axis=-1)

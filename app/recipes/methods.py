@@ -5,4 +5,4 @@ of an older version are then made again when asked for, and still open by their 
 """
 
 FIELD = 2
-CORRIDOR = 2
+CORRIDOR = 3

@@ -18,6 +18,19 @@ class LoraLinear(nn.Module):
         return functional.linear(x, self.base.weight + self.lora_b @ self.lora_a, self.base.bias)
 
 
+class LowRankChange(nn.Module):
+    """W + B A, as a parametrisation of a layer that has no adapter of its own."""
+
+    def __init__(self, weight: Tensor, rank: int) -> None:
+        super().__init__()
+        outputs, inputs = weight.shape
+        self.lora_a = nn.Parameter((torch.randn(rank, inputs) / inputs**0.5).to(weight.device))
+        self.lora_b = nn.Parameter(weight.new_zeros(outputs, rank))
+
+    def forward(self, weight: Tensor) -> Tensor:
+        return weight + self.lora_b @ self.lora_a
+
+
 class LinearAttention(nn.Module):
     """Causal attention with the kernel φ(q)·φ(k), φ = elu + 1 (Katharopoulos et al. 2020)."""
 

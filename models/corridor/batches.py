@@ -62,8 +62,9 @@ def batch(features: Features, places: Places, windows: Windows, device: torch.de
         Windows(np.maximum(windows.rows - back, 0), windows.nodes).cut(features.habit) for back in features.steps_back
     ]
     habit = np.stack(habits, axis=-1, dtype=np.float32)[..., None]
+    inputs = [windows.cut(features.node), windows.spread(features.shared), place, windows.cut(features.nearby)]
     return Batch(
-        inputs=tensor(np.concatenate([windows.cut(features.node), windows.spread(features.shared), place], axis=-1)),
+        inputs=tensor(np.concatenate(inputs, axis=-1)),
         lead=tensor(np.concatenate([windows.spread(features.lead), habit], axis=-1)),
         regime=tensor((places.regime[nodes] + 0.5) / (places.regime.max() + 1)),
         edges=torch.as_tensor(edges, device=device),

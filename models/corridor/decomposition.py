@@ -35,6 +35,7 @@ class Parts:
     offset: Floats  # [T, N], from this step and earlier ones
     residual: Floats  # [T, N], against the offset as it stood a step earlier
     fleet_excess: Floats  # [T], of the vehicles' level over the stations', beyond what is usual
+    station_level: Floats  # [T]
     station_residual: Floats  # [T, S]
 
 
@@ -73,7 +74,8 @@ def decompose(series: Series, climate: Climate) -> Parts:
         )
         offset = causal.decayed_mean(departure, half_life, prior=lasting, prior_weight=5)
         earlier_offset = np.nan_to_num(causal.lag(offset, 1))
-    return Parts(level, offset, values - level[:, None] - earlier_offset, fleet_excess, station_residual)
+    residual = values - level[:, None] - earlier_offset
+    return Parts(level, offset, residual, fleet_excess, station_level, station_residual)
 
 
 def _departure(values: Floats, level: Floats) -> Floats:

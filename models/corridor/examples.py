@@ -11,6 +11,7 @@ from scipy.spatial import KDTree
 from torch import Tensor
 
 from models.corridor import batches, causal, decomposition, features, level
+from models.corridor.analogues import Analogues
 from models.corridor.batches import Batch
 from models.corridor.decomposition import Climate
 from models.corridor.features import Features
@@ -40,6 +41,7 @@ class Examples:
     places: Places
     features: Features
     level_weights: Floats
+    analogues: Analogues
     values: Floats  # [T, N], log(value + shift)
     level_miss: Floats  # [T, horizon]
     fold: NDArray[np.int64]  # [T]
@@ -95,6 +97,7 @@ def prepare(series: Series, places: Places, climate: Climate, level_weights: Flo
         places=places,
         features=features.build(series, places, climate, parts, given.now, levels),
         level_weights=level_weights,
+        analogues=Analogues.of(series, parts, given, level_weights),
         values=climate.to_log(series.values),
         level_miss=future - levels,
         fold=fold,

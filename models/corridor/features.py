@@ -24,6 +24,9 @@ SCATTER_HALF_LIFE_H = 48
 FIRST_ERROR = 0.12
 # Half-lives, and their shares, in the expected error of the level.
 ERROR_MEMORY_H = {6: 0.3, 24: 0.4, 200: 0.3}
+NEARBY_MEMORY_H = (2, 12, 72)
+# Of the node's columns, the one that tells of other nodes.
+NEIGHBOURS = 11
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +36,7 @@ class Features:
     node: Floats  # [T, N, ·]
     shared: Floats  # [T, ·], the same at every node
     place: Floats  # [N, ·]
+    nearby: Floats  # [T, N, ·], what was lately measured at a node's neighbours
     lead: Floats  # [T, horizon, ·]
     habit: Floats  # [T, N], a node's usual residual at this time of day
     steps_back: NDArray[np.int64]  # [horizon], where to find the habit for each lead
@@ -64,6 +68,7 @@ def build(series: Series, places: Places, climate: Climate, parts: Parts, now: F
         node=_stack(_node_columns(series, places, parts, residual, scatter)),
         shared=_stack(_shared_columns(series, climate, parts, now, misses[:, 0] / expected_error[:, 0], scatter)),
         place=places.land_use.astype(np.float32),
+        nearby=_stack(_nearby_columns(series, places, residual)),
         lead=_stack(_lead_columns(series, change, misses, level_error, expected_error)),
         habit=habit,
         steps_back=level.steps_back(series),
@@ -96,6 +101,14 @@ def _node_columns(series: Series, places: Places, parts: Parts, residual: Floats
         graph.nearby_mean(station_residual, series.stations_xy_m, places.xy_m, reach_m=1500),
         np.log1p(np.maximum(series.speed_ms, 0)) - 2,
     ]
+
+
+def _nearby_columns(series: Series, places: Places, residual: Floats) -> list[Floats]:
+    """Where visits are rare, the neighbours' last ones lie before the network's window, or outside its patch."""
+    closeness = graph.closeness(places.xy_m).T
+    total, count = np.nan_to_num(residual) @ closeness, np.isfinite(residual) @ closeness
+    half_lives = [series.steps_in(hours) for hours in NEARBY_MEMORY_H]
+    return [2 * causal.decayed_sum(total, each) / (causal.decayed_sum(count, each) + 5) for each in half_lives]
 
 
 def _shared_columns(

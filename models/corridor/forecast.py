@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from scipy import stats
 
-from models.corridor import batches, causal, decomposition, features, level, spread
+from models.corridor import analogues, batches, causal, decomposition, features, level, spread
+from models.corridor.analogues import Analogues
 from models.corridor.decomposition import Climate
 from models.corridor.inputs import Places, Series
 from models.corridor.network import Design, Network
@@ -44,19 +45,22 @@ class Calibration:
 class Model:
     climate: Climate
     level_weights: Floats
+    analogues: Analogues | None  # release 0.1.0 kept none
     network: Network
     calibration: Calibration
 
     def stored(self) -> Stored:
         settings = {"format": FORMAT, "design": asdict(self.network.design), "sizes": self.network.sizes}
         arrays = {"level_weights": self.level_weights, **vars(self.climate), **vars(self.calibration)}
-        return Stored(settings, {}).plus("", arrays).plus("network.", self.network.state_dict())
+        stored = Stored(settings, {}).plus("", arrays).plus("network.", self.network.state_dict())
+        return stored.plus("analogues.", vars(self.analogues) if self.analogues else {})
 
     @classmethod
     def restore(cls, stored: Stored, device: torch.device) -> Self:
         stored.require_format(FORMAT)
         network = stored.fill(Network(Design(**stored.settings["design"]), *stored.settings["sizes"]), device)
-        return cls(stored.record(Climate), stored.arrays()["level_weights"], network, stored.record(Calibration))
+        kept = Analogues(**arrays) if (arrays := stored.arrays("analogues.")) else None
+        return cls(stored.record(Climate), stored.arrays()["level_weights"], kept, network, stored.record(Calibration))
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +100,7 @@ def predict(model: Model, places: Places, series: Series) -> Forecast:
     weights = level.to_horizon(model.level_weights, series, given)
     # The errors that size the intervals are those of the trained weights, which have not been fitted to them.
     known = features.build(series, places, model.climate, parts, given.now, level.forecast(given, weights))
-    levels = level.forecast(given, level.revise(series, parts, given, weights))[-1, :, None]
+    levels = analogues.mixed(model.analogues, series, parts, given, level.revise(series, parts, given, weights))
     windows = batches.ending_at(np.array([series.steps - 1]), np.arange(len(places.xy_m))[None])
     batch = batches.batch(known, places, windows, model.network.seen_wind.device)
     newest = torch.zeros_like(batch.baseline, dtype=torch.bool)
@@ -107,7 +111,7 @@ def predict(model: Model, places: Places, series: Series) -> Forecast:
     node_error = np.sqrt(np.maximum(scale**2 - known.level_error[-1, :, None] ** 2, 0))
     calibration = model.calibration.to_horizon(series.horizon)
     return Forecast(
-        location=levels + parts.offset[-1] + calibration.trust[:, None] * correction,
+        location=levels[:, None] + parts.offset[-1] + calibration.trust[:, None] * correction,
         scale=calibration.stretch[:, None] * spread.scale(series, known, node_error),
         shape=calibration.shape,
         shift=model.climate.shift,

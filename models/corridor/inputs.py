@@ -37,6 +37,7 @@ class Series:
     weather: Floats  # [T, ·], in the order of `models.weather.WEATHER`
     hour: Floats  # [T + horizon], on the local clock, at the start of each step
     day_off: NDArray[np.bool_]  # [T + horizon]
+    field: Floats | None = None  # [T, horizon], how the field's forecast has the stations change, in log units
 
     @property
     def steps(self) -> int:
@@ -72,6 +73,7 @@ class Series:
             weather=self.weather[known],
             hour=self.hour[calendar],
             day_off=self.day_off[calendar],
+            field=None if self.field is None else self.field[known],
         )
 
     def history(self, issued: int) -> slice:

@@ -25,6 +25,8 @@ PENALTY = 25
 SMALL_ERROR = 0.03
 REVISION_SHARE = 0.4
 REVISION_HALF_LIFE_DAYS = 4
+# The column of the field's forecast, which is enlarged so that the penalty holds its weight back less.
+FIELD, FIELD_GAIN = -1, 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +36,7 @@ class Predictors:
 
 
 def predictors(series: Series, parts: Parts, climate: Climate) -> Predictors:
-    """The first two columns are those that `default_weights` uses."""
+    """The first two columns are those that `default_weights` uses. Stored weights need new ones to come last."""
     hours = series.steps_in
     hourly = missing.mean(np.stack([causal.lag(parts.level, steps) for steps in range(hours(1))], axis=-1))
     usual, usual_ahead = _profile(series, hourly, half_life_days=5)
@@ -55,11 +57,16 @@ def predictors(series: Series, parts: Parts, climate: Climate) -> Predictors:
     doubt = 1 / (1 + series.visited / 3)
     columns += [doubt * (causal.decayed_mean(parts.level, hours(h), prior=now) - now) for h in (2, 12)]
     columns += [causal.last_value(parts.level) - now]
+    paces = {}
     for name, scale in WEATHER_SCALES.items():
         value = column(series.weather, name) / scale
         departure = value - _profile(series, value, half_life_days=4)[0]
         columns += [value - causal.lag(value, hours(1)), value - causal.decayed_mean(value, hours(12)), departure]
-        columns += [departure - causal.lag(departure, hours(1)), 5 * swing * departure[:, None]]
+        paces[name] = departure - causal.lag(departure, hours(1))
+        columns += [paces[name], 5 * swing * departure[:, None]]
+    # Air that warms or dries faster than usual is further on in its day.
+    columns += [60 * swing * paces[name][:, None] for name in ("temperature_c", "relative_humidity_pct")]
+    columns += [np.zeros_like(swing) if series.field is None else FIELD_GAIN * series.field]
     by_lead = [np.broadcast_to(each.reshape(series.steps, -1), swing.shape) for each in columns]
     return Predictors(now, np.clip(np.nan_to_num(np.stack(by_lead, axis=-1)), -2, 2))
 
@@ -74,8 +81,10 @@ def default_weights(series: Series, given: Predictors) -> Floats:
 
 
 def to_horizon(weights: Floats, series: Series, given: Predictors) -> Floats:
-    """Weights that were fitted for another horizon. Leads that they lack get the default ones."""
-    return np.concatenate([weights[: series.horizon], default_weights(series, given)[len(weights) :]])
+    """Weights that were fitted for another horizon. Leads and columns that they lack get the default ones."""
+    fitted = default_weights(series, given)
+    fitted[: len(weights), : weights.shape[1]] = weights[: series.horizon]
+    return fitted
 
 
 def forecast(given: Predictors, weights: Floats) -> Floats:

@@ -1,16 +1,20 @@
 """SA-GNN-LoRA: ζ, two graph attention layers, a GRU for each regime, and linear attention."""
 
 import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.utils import parametrize
 from torch_geometric.nn import GATConv
 
-from models.corridor.attention import LinearAttention
+from models.corridor.attention import LinearAttention, LowRankChange
 from models.corridor.batches import Batch
 from models.corridor.transport import Transport
+from models.device import seeded
 
 
 @dataclass(frozen=True)
@@ -54,15 +58,27 @@ class Network(nn.Module):
         nn.init.zeros_(self.head.weight)
         nn.init.zeros_(self.head.bias)
 
-    def adapters(self) -> list[nn.Parameter]:
-        return [weight for name, weight in self.named_parameters() if ".lora_" in name]
+    @contextmanager
+    def adapting(self) -> Iterator[list[nn.Parameter]]:
+        """The adapters of the attention and of the head, and the head's biases. The head's are merged afterwards."""
+        layers = self.from_state, self.from_lead, self.head
+        with seeded(0):
+            for layer in layers:
+                parametrize.register_parametrization(
+                    layer, "weight", LowRankChange(layer.weight, self.design.lora_rank)
+                )
+        adapters = [weight for name, weight in self.named_parameters() if ".lora_" in name]
+        yield [*adapters, *(weight for layer in layers for name, weight in layer.named_parameters() if name == "bias")]
+        for layer in layers:
+            parametrize.remove_parametrizations(layer, "weight")
 
     def base(self) -> list[nn.Parameter]:
         return [weight for name, weight in self.named_parameters() if ".lora_" not in name]
 
     def encode(self, batch: Batch) -> Tensor:
         """[L, M, gru_width]: everything below the adapters."""
-        own = self.embed(batch.inputs * self.seen_inputs)
+        # Inputs are only ever added at the end, so an earlier model takes those that it knows.
+        own = self.embed(batch.inputs[..., : len(self.seen_inputs)] * self.seen_inputs)
         wind_m = batch.wind_m * self.seen_wind * self.design.transport
         zeta = self.transport(own, batch.edges, batch.edge_m, wind_m)
         attended = self._attend(torch.cat([own, zeta], -1), batch.edges) if self.design.graph else own * 0

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
-from models.corridor import decomposition, examples
+from models.corridor import decomposition, examples, features
 from models.corridor.decomposition import Climate
 from models.corridor.examples import Examples, Lesson
 from models.corridor.forecast import DEFAULT_SHAPE, PROBABILITIES, Calibration, Model
@@ -24,6 +24,7 @@ from models.progress import Progress, silent
 HELD_OUT_FOLD = 1
 WINDOWS = 6
 DEFAULT_SHAPE_DAYS = 10
+FIRST_TRUST, FIRST_TRUST_DAYS = 0.5, 5
 # Errors in the weeks after training are about this much larger than those on days held out from among its own.
 DRIFT = 1.05
 # Most of an error is the level's, which all nodes share and which the weather of the day decides. Left in the loss in
@@ -42,7 +43,7 @@ class Schedule:
 TRAINING = Schedule(updates=1500, learning_rate=5e-3)
 # For the gate's trial, which only has to show whether learning from these data helps.
 TRIAL = replace(TRAINING, updates=500)
-ADAPTATION = Schedule(updates=80, learning_rate=5e-3)
+ADAPTATION = Schedule(updates=80, learning_rate=5e-2)
 DEFAULT_DESIGN = Design()
 
 
@@ -64,18 +65,21 @@ def train(
     held_out = data.fold == HELD_OUT_FOLD
     lessons = data.lessons(~held_out, schedule.updates, WINDOWS, random, device)
     _optimise(network, network.base(), _encoded(network, lessons), schedule, progress)
-    trust = _trust(_outputs(network, data.lessons(held_out, 40, WINDOWS, random, device)), series.horizon)
+    checks = _encoded(network, data.lessons(held_out, 40, WINDOWS, random, device))
+    trust = _trust(_outputs(network, checks), series, np.full(series.horizon, FIRST_TRUST))
     # The intervals need more days than are held out, and the level's errors are out of sample on all of them.
-    everything = _outputs(network, data.lessons(np.ones_like(held_out), 100, WINDOWS, random, device))
+    everything = _outputs(
+        network, _encoded(network, data.lessons(np.ones_like(held_out), 100, WINDOWS, random, device))
+    )
     calibration = _calibrate(everything, trust, measured_steps / series.steps_per_day)
-    return Model(decomposition.remember(series, climate), data.level_weights, network, calibration)
+    return Model(decomposition.remember(series, climate), data.level_weights, data.analogues, network, calibration)
 
 
 def adapt(
     base: Model, series: Series, places: Places, climate: Climate | None, schedule: Schedule = ADAPTATION
 ) -> Model:
     """Fits the adapters, with all else frozen. The climate is the base's if the nodes are its own, or else None."""
-    climate = climate or decomposition.blank_climate(series)
+    is_own, climate = climate is not None, climate or decomposition.blank_climate(series)
     data = examples.prepare(series, places, climate, base.level_weights)
     network = copy.deepcopy(base.network)
     network.requires_grad_(False)
@@ -83,23 +87,29 @@ def adapt(
     # What lies below the adapters cannot change, so it is computed once.
     taught = list(_encoded(network, data.lessons(~held_out, 20, WINDOWS, random, device)))
     checks = list(_encoded(network, data.lessons(held_out, 8, WINDOWS, random, device)))
-    before = parameters_to_vector(network.adapters())
-    _optimise(network, network.adapters(), islice(cycle(taught), schedule.updates), schedule, silent)
-    after = parameters_to_vector(network.adapters())
+    with network.adapting() as adapters:
+        before = parameters_to_vector(adapters)
+        _optimise(network, adapters, islice(cycle(taught), schedule.updates), schedule, silent)
+        after = parameters_to_vector(adapters)
 
-    def held_out_loss(share: float) -> float:
-        vector_to_parameters(before.lerp(after, share), network.adapters())
-        return sum(float(_loss(network, lesson, state)) for lesson, state in checks)
+        def held_out_loss(share: float) -> float:
+            vector_to_parameters(before.lerp(after, share), adapters)
+            return sum(float(_loss(network, lesson, state)) for lesson, state in checks)
 
-    # A few days are easily learned by heart, so the adapters move only as far as helps on steps that they did not see.
-    vector_to_parameters(before.lerp(after, min((0, 0.25, 0.5, 1), key=held_out_loss)), network.adapters())
-    calibration = base.calibration.to_horizon(series.horizon)
-    return Model(decomposition.remember(series, climate), data.level_weights, network, calibration)
+        # A few days are easily learned by heart, so the adapters move only as far as helps on steps they did not see.
+        vector_to_parameters(before.lerp(after, min((0, 0.25, 0.5, 1), key=held_out_loss)), adapters)
+    calibration, kept = base.calibration.to_horizon(series.horizon), base.analogues if is_own else data.analogues
+    # What held on another corridor says little of this one.
+    expected = calibration.trust if is_own else np.minimum(calibration.trust, FIRST_TRUST)
+    calibration = replace(calibration, trust=_trust(_outputs(network, checks), series, expected))
+    return Model(decomposition.remember(series, climate), data.level_weights, kept, network, calibration)
 
 
 def _new_network(data: Examples, design: Design) -> Network:
     known = data.features
     seen = np.concatenate([known.node.any((0, 1)), known.shared.any(0), known.place.any(0)])
+    seen = np.r_[seen, known.nearby.any((0, 1)) & design.graph]
+    seen[features.NEIGHBOURS] &= design.graph
     with seeded(0):
         network = Network(design, len(seen), known.lead.shape[-1] + 1, int(data.places.regime.max()) + 1)
     network.seen_inputs.copy_(torch.from_numpy(seen))
@@ -154,18 +164,21 @@ class _Outputs:
     lead: NDArray[np.int64]
 
 
-def _outputs(network: Network, lessons: Iterable[Lesson]) -> _Outputs:
+def _outputs(network: Network, encoded: Iterable[tuple[Lesson, Tensor]]) -> _Outputs:
     columns = [
         (lesson.miss, lesson.importance, *network.decode(state, lesson.batch, lesson.scored), lesson.scored[2])
-        for lesson, state in _encoded(network, lessons)
+        for lesson, state in encoded
     ]
     return _Outputs(*(torch.cat(column).cpu().numpy() for column in zip(*columns, strict=True)))
 
 
-def _trust(held_out: _Outputs, horizon: int) -> Floats:
+def _trust(held_out: _Outputs, series: Series, expected: Floats) -> Floats:
+    """The share of the correction that held at each lead, drawn towards what was expected if the days are few."""
     shares = np.linspace(0, 1, 11)
     errors = np.abs(held_out.miss - shares[:, None] * held_out.correction) * held_out.importance
-    return shares[np.argmin([np.bincount(held_out.lead, error, horizon) for error in errors], axis=0)]
+    best = shares[np.argmin([np.bincount(held_out.lead, error, series.horizon) for error in errors], axis=0)]
+    days = np.count_nonzero(series.visited) / series.steps_per_day
+    return (days * best + FIRST_TRUST_DAYS * expected) / (days + FIRST_TRUST_DAYS)
 
 
 def _calibrate(outputs: _Outputs, trust: Floats, days: float) -> Calibration:

@@ -188,3 +188,12 @@ def test_an_evaluation_scores_what_was_measured_beside_persistence(service, api,
     (listed,) = api.get(f"{trained[0]}/evaluations").json()
     assert (listed["run"], listed["corridor"]) == (report["run"], "line")
     assert api.get(f"{trained[0]}/evaluations/{report['run']}.json").json().items() >= report.items()
+
+
+def test_a_weather_forecast_reaches_a_corridor_through_the_field_from_its_time_of_issue_on(api, trained):
+    region, corridor = trained
+    before = [medians(forecast(api, corridor, hour)) for hour in (65, 66)]
+    storm = [{"time": town.time(h), "wind_speed_ms": 15, "precipitation_mm": 5} for h in range(66, 90)]
+    api.post(f"{region}/weather", params={"issued": town.time(66)}, json=storm).raise_for_status()
+    after = [medians(forecast(api, corridor, hour)) for hour in (65, 66)]
+    assert after[0] == before[0] and after[1] != before[1]

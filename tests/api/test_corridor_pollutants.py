@@ -1,4 +1,4 @@
-"""Corridors of other pollutants than PM2.5. The bus measures fixed multiples of its PM2.5, and so must they forecast."""
+"""Corridors of other pollutants than PM2.5. The bus measures fixed multiples of its PM2.5."""
 
 import io
 

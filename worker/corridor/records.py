@@ -23,6 +23,7 @@ from app.store.regions import Region
 from app.time import holidays
 from app.time.clock import rfc3339
 from models.corridor.inputs import Series
+from worker.corridor import field
 from worker.work import Work
 
 # Fixes are read this many days at a time.
@@ -132,7 +133,8 @@ class Records:
                 bins.keep(db, self.corridor, self.audience, nodes.digest, self.region.revision, made)
         return Bins.joined([made[day] if day in made else found[day] for day in days]).between(start_s, end_s)
 
-    def series(self, binned: Bins, nodes: Nodes, start_s: int, end_s: int) -> Series:
+    def series(self, binned: Bins, nodes: Nodes, start_s: int, end_s: int, with_field: bool = True) -> Series:
+        """The field's forecast takes a while, and only a trained model has a use for it."""
         region, horizon = self.region, self.corridor.horizon
         starts_s = self.steps.edges(start_s, end_s, beyond=horizon - 1)
         edges = starts_s[: len(starts_s) - horizon + 1]
@@ -148,9 +150,11 @@ class Records:
         by_step = [group_mean(readings[:, site], step_of_hour[1:], len(edges) - 1) for site in reporting]
         lon_lat = np.array([(sites[site].lon, sites[site].lat) for site in reporting]).reshape(-1, 2)
 
+        step_h, middle_m = self.corridor.step_s / 3600, nodes.centres_m.mean(axis=0)
+        is_foreseen = with_field and len(reporting) > 0
         day, second = np.divmod(self.steps.local_s(starts_s), DAY_S)
         return Series(
-            step_h=self.corridor.step_s / 3600,
+            step_h=step_h,
             values=binned.table(binned.values, edges, len(nodes)),
             speed_ms=binned.table(binned.speed_ms, edges, len(nodes)),
             stations=np.reshape(by_step, (-1, len(edges) - 1)).T,
@@ -158,6 +162,7 @@ class Records:
             weather=hourly.weather(self.db, region, hours)[hours_over[1:] - 1 - hours.start].astype(float),
             hour=second / 3600,
             day_off=self._days_off(day[0], day[-1])[day - day[0]],
+            field=field.by_step(self.db, of_pollutant, edges, step_h, horizon, middle_m) if is_foreseen else None,
         )
 
     def _days_off(self, first: int, last: int) -> NDArray[np.bool_]:

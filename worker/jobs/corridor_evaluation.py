@@ -11,7 +11,7 @@ import numpy as np
 from app.corridor.steps import DAY_S, instant
 from app.errors import NoData
 from app.recipes.kinds import CorridorEvaluationRecipe
-from app.store import runs
+from app.store import outlooks, runs
 from app.store.database import Db
 from app.time.clock import rfc3339
 from models.corridor import evaluation, forecast, training
@@ -58,7 +58,7 @@ def run(work: Work, recipe: CorridorEvaluationRecipe) -> Outcome:
     result = runs.Result(
         start=instant(origins_s[0]),
         end=instant(data.end_s),
-        sources=[records.audience.source, "readings", "weather", "stations", "layers"],
+        sources=[records.audience.source, "readings", "weather", "stations", "layers", outlooks.SOURCE],
         inputs=(None, instant(data.end_s)),
         model=evaluation.MODEL,
         readings=int(data.bins.fixes.sum()),

@@ -8,13 +8,14 @@ from app.corridor.fixes import LOOKBACK_S
 from app.corridor.steps import DAY_S, instant
 from app.errors import NoData
 from app.recipes.kinds import ForecastRecipe
-from app.store import corridor_models, versions
+from app.store import corridor_models, outlooks, versions
 from app.store.runs import Result
 from app.time.clock import rfc3339
 from models import missing
 from models.corridor import causal, forecast
 from models.corridor.inputs import HISTORY_DAYS, Places, Series
 from worker import weights
+from worker.corridor import field
 from worker.corridor.records import Records
 from worker.corridor.stored import Forecaster
 from worker.work import Outcome, Work
@@ -34,7 +35,7 @@ def run(work: Work, recipe: ForecastRecipe) -> Outcome:
     binned = (records.bin_and_keep if trained else records.bin)(nodes, start_s, issued_s)
     if not len(binned.node):
         raise records.no_fixes(start_s, issued_s)
-    series = records.series(binned, nodes, start_s, issued_s)
+    series = records.series(binned, nodes, start_s, issued_s, with_field=trained is not None)
     _require_recent(series, records, issued_s)
 
     places = trained.places if trained else Places.plain(nodes.centres_m)
@@ -47,11 +48,13 @@ def run(work: Work, recipe: ForecastRecipe) -> Outcome:
         **{f"p{percent:02}": result.quantile(percent / 100) for percent in (5, 50, 95)},
     }
     edges = records.steps.edges(issued_s, issued_s, beyond=corridor.horizon)
+    of_model = [versions.source(corridor.subject), outlooks.SOURCE]
+    reach_s = LOOKBACK_S if series.field is None else field.REACH_H * 3600
     return Result(
         start=instant(issued_s),
         end=instant(edges[-1]),
-        sources=[records.audience.source, "readings", "weather", "stations", versions.source(corridor.subject)],
-        inputs=(instant(start_s - LOOKBACK_S), instant(issued_s)),
+        sources=[records.audience.source, "readings", "weather", "stations", *of_model],
+        inputs=(instant(start_s - reach_s), instant(issued_s)),
         model=corridor_models.label(version),
         readings=int(binned.fixes.sum()),
         stations=series.stations.shape[1],

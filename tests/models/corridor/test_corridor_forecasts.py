@@ -8,9 +8,11 @@ import orjson
 import pytest
 import safetensors.torch
 import torch
+from scipy.signal import lfilter
 
 from models.corridor import decomposition, evaluation, features, forecast, gate, level, training
 from models.corridor.inputs import Places
+from models.corridor.network import Design
 from models.stored import Stored
 from models.weather import WEATHER
 from tests.models.corridor import avenue
@@ -66,7 +68,7 @@ def test_no_feature_looks_ahead(model):
 
     with_stations = replace(SERIES, stations=SERIES.values[:, ::10] * 0.8, stations_xy_m=PLACES.xy_m[::10])
     whole, cut = known(with_stations), known(with_stations.between(0, NOON))
-    for name in ("node", "shared", "lead", "habit", "wind_m", "level", "offset", "scatter", "level_error"):
+    for name in ("node", "nearby", "shared", "lead", "habit", "wind_m", "level", "offset", "scatter", "level_error"):
         np.testing.assert_allclose(getattr(whole, name)[:NOON], getattr(cut, name), atol=1e-6, err_msg=name)
 
 
@@ -120,7 +122,10 @@ def test_adaptation_moves_only_the_adapters_and_fits_other_nodes(model):
     places, before = Places.plain(PLACES.xy_m[:12]), {k: v.clone() for k, v in model.network.state_dict().items()}
     adapted = training.adapt(model, half, places, None)
     moved = {name for name, weight in adapted.network.state_dict().items() if not torch.equal(weight, before[name])}
-    assert moved == {name for name in before if ".lora_" in name}
+    head = {name for name in before if name.startswith(("from_state.", "from_lead.", "head."))}
+    assert moved == head | {name for name in before if ".lora_" in name}
+    change = adapted.network.from_state.weight - before["from_state.weight"]
+    assert torch.linalg.matrix_rank(change, atol=1e-5) == model.network.design.lora_rank
     assert all(torch.equal(weight, before[name]) for name, weight in model.network.state_dict().items())
     median = forecast.predict(adapted, places, half.before(2 * DAY + 48)).quantile(0.5)[0]
     assert median.mean() == pytest.approx(np.nanmean(half.values[2 * DAY + 48]), rel=0.25)
@@ -150,3 +155,53 @@ def test_one_node_that_never_changes_is_forecast_as_it_is(value):
     for result in (forecast.predict(trained, place, flat), forecast.predict_simply(place, flat.between(0, 1))):
         np.testing.assert_allclose(result.quantile(0.5), max(value, 0), rtol=0.02, atol=0.05)
         assert np.isfinite(result.outcomes).all()
+
+
+def hourly(levels, **others):
+    """Three nodes that all measure these log values."""
+    steps, values = len(levels), np.exp(levels)[:, None].repeat(3, axis=1)
+    calendar = {"hour": np.arange(steps + avenue.HORIZON) % 24.0, "day_off": np.zeros(steps + avenue.HORIZON, bool)}
+    unknown = {
+        "speed_ms": values * np.nan,
+        "stations": values[:, :0],
+        "weather": np.full((steps, len(WEATHER)), np.nan),
+    }
+    return replace(SERIES, step_h=1, values=values, **calendar | unknown | others), Places.plain(PLACES.xy_m[:3])
+
+
+def level_error(trained, places, series, issues):
+    outcomes = evaluation.replay(lambda step: forecast.predict(trained, places, series.before(step)), series, issues)
+    return outcomes[evaluation.MODEL].score().mae
+
+
+def test_analogues_find_what_a_linear_forecast_cannot():
+    """The evening is dirty if the noon was either clean or dirty, and clean if it was middling."""
+    noons = np.random.default_rng(0).uniform(-0.5, 0.5, 30)
+    days = np.zeros((30, 24))
+    days[:, 9:13], days[:, 13:17] = noons[:, None], 2 * np.abs(noons)[:, None]
+    series, places = hourly(3 + days.ravel())
+    trained = training.train(series.between(0, 24 * 22), places, CPU, schedule=training.Schedule(0, 1))
+    issues = range(24 * 22 + 13, series.steps, 24)
+    linear = level_error(replace(trained, analogues=None), places, series, issues)
+    assert level_error(trained, places, series, issues) < 0.9 * linear
+
+
+def test_the_fields_forecast_counts_as_far_as_it_has_been_right():
+    levels = 3 + lfilter([1], [1, -0.9], np.random.default_rng(0).normal(0, 0.1, 404))
+    changes = np.lib.stride_tricks.sliding_window_view(levels[1:], avenue.HORIZON) - levels[:400, None]
+    errors = []
+    for foreseen in (changes, changes[::-1], None):
+        series, places = hourly(levels[:400], field=foreseen)
+        trained = training.train(series.between(0, 300), places, CPU, schedule=training.Schedule(0, 1))
+        errors.append(level_error(trained, places, series, range(300, 400, 5)))
+    right, wrong, without = errors
+    assert right < 0.3 * without and wrong == pytest.approx(without, rel=0.1)
+
+
+def test_without_the_graph_no_node_hears_of_another():
+    """Two nodes trade places, which gives both other neighbours."""
+    short, design = SERIES.between(0, DAY), Design(graph=False, transport=False)
+    trained = training.train(short, PLACES, CPU, design=design, schedule=training.Schedule(10, 1e-2))
+    order = np.r_[0:3, 20, 4:20, 3, 21 : avenue.NODES]
+    first, second = (forecast.predict(trained, Places.plain(xy), short) for xy in (PLACES.xy_m, PLACES.xy_m[order]))
+    np.testing.assert_allclose(first.location, second.location, atol=1e-6)
