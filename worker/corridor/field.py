@@ -87,7 +87,7 @@ def _of_block(history: History, outlooks: Sequence[Outlook], settled: int, hours
     around[:, PAST_H:] = np.nan
     for outlook in weathers:
         ages = hours - outlook.issued
-        if len(covered := np.flatnonzero((ages >= 0) & (ages <= outlook.weather_hours - leads))):
+        if len(covered := np.flatnonzero((ages >= 0) & (ages < outlook.weather_hours))):
             padded = np.pad(source.corrected(outlook), ((0, HORIZON_H), (0, 0)), constant_values=np.nan)
             around[covered, PAST_H:] = padded[ages[covered, None] + np.arange(HORIZON_H)]
             error_level[covered] = source.level
