@@ -82,7 +82,8 @@ def _states(series: Series, parts: Parts, given: Predictors) -> Floats:
     columns = [np.sin(angle), np.cos(angle), now, *changes(now, 1, 3, 21, 24), *changes(parts.station_level, 1)]
     columns += [parts.fleet_excess, *(causal.decayed_mean(now, series.steps_in(hours)) - now for hours in (12, 72))]
     for name in ("temperature_c", "relative_humidity_pct"):
-        columns += [value := column(series.weather, name), *changes(value, 1, 3, 24)]
+        value = column(series.weather, name)
+        columns += [value, *changes(value, 1, 3, 24)]
     return np.column_stack(columns)
 
 
