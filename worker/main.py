@@ -7,13 +7,14 @@ import time
 from datetime import UTC, datetime
 from typing import Any
 
-from celery import signals
+from celery import beat, signals
 
 from app import logs, memory
 from app.recipes.kinds import RefreshRecipe
-from app.recipes.recipe import TICK_QUEUE, Queue
+from app.recipes.recipe import Queue
 from app.store import corridors, database, jobs, refreshes, regions, revisions, schema, workers
 from worker import preloading, pulse, retiring, runner, spares
+from worker.shares import Shares
 
 TICK_TASK = "airgrid.tick"
 TICK_S = 20
@@ -21,20 +22,30 @@ TICK_S = 20
 LARGE_JOB_S = 0.3
 FORECASTER = "worker.jobs.forecast"
 
+_shares: Shares  # set before the processes are forked
+
 app = workers.broker()
-app.conf.beat_schedule = {
-    "tick": {"task": TICK_TASK, "schedule": TICK_S, "options": {"queue": TICK_QUEUE, "expires": TICK_S}}
-}
+app.conf.beat_schedule = {"tick": {"task": TICK_TASK, "schedule": TICK_S}}
+
+
+class Scheduler(beat.Scheduler):
+    """It runs each tick itself. That waits for no worker, and leaves idle ones as small as they were forked."""
+
+    def apply_entry(self, entry: beat.ScheduleEntry, producer: Any = None) -> None:
+        self.app.tasks[entry.task].apply()
 
 
 @app.task(name=workers.WAKE_TASK)
 def wake(queue: str) -> None:
     started = time.monotonic()
-    if runner.work_once(queue):
+    with _shares.place(queue) as is_free:
+        has_worked = is_free and runner.work_once(queue)
+    busy_s = time.monotonic() - started
+    if Queue.MAPS not in _queues() or (has_worked and queue == Queue.TRAINING):
+        retiring.once_idle(queue, busy_s)
+    if has_worked:
         pulse.wake_for_waiting_jobs()
-        if queue == Queue.TRAINING:
-            retiring.once_idle()
-        if time.monotonic() - started > LARGE_JOB_S:
+        if busy_s > LARGE_JOB_S:
             memory.give_back()
     elif queue == Queue.MAPS and FORECASTER not in sys.modules:
         with database.transaction() as db:
@@ -55,7 +66,7 @@ def tick(all_regions: bool = False) -> None:
 
 @signals.beat_init.connect
 def _catch_up_after_a_start(**_: Any) -> None:
-    tick.apply_async([True], queue=TICK_QUEUE)
+    tick.apply([True])
 
 
 @signals.setup_logging.connect
@@ -64,7 +75,9 @@ def _log_as_json(**_: Any) -> None:
 
 
 @signals.worker_init.connect
-def _check_and_load(**_: Any) -> None:
+def _check_and_load(sender: Any, **_: Any) -> None:
+    global _shares
+    _shares = Shares(sender.concurrency, len(_queues()))
     try:
         with database.transaction() as db:
             schema.require_current(db)
@@ -82,10 +95,10 @@ def _forget_the_parents_connections(**_: Any) -> None:
 def _start_pulse(sender: Any, **_: Any) -> None:
     threading.Thread(target=pulse.beat, args=(sender, _queues()), daemon=True).start()
     for queue in _queues():
-        threading.Thread(target=spares.watch, args=(sender.controller, queue), daemon=True).start()
+        threading.Thread(target=spares.watch, args=(sender.controller, queue, _shares.of(queue)), daemon=True).start()
     if Queue.MAPS in _queues():
         workers.wake(Queue.MAPS)  # to load the forecaster
 
 
 def _queues() -> list[str]:
-    return [name for name in app.amqp.queues.consume_from if name != TICK_QUEUE]
+    return list(app.amqp.queues.consume_from)

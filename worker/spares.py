@@ -13,7 +13,7 @@ from typing import Any
 import psutil
 from celery.worker import state
 
-from app.recipes.recipe import Queue
+from app.recipes.recipe import TIME_LIMIT_S, Queue
 from app.store import database, jobs
 from worker import runner
 
@@ -28,28 +28,30 @@ RELIEVED_S = 3
 _forking = multiprocessing.get_context("fork")
 
 
-def watch(worker: Any, queue: Queue) -> None:
-    """Runs for ever, in a thread of the worker's main process."""
+def watch(worker: Any, queue: Queue, share: int) -> None:
+    """Runs for ever, in a thread of the worker's main process. The queue may have a `share` of its processes."""
     blocked_at = _forking.RawValue(ctypes.c_double)
     spares: list[_Spare] = []
     while True:
         time.sleep(2 * LOOK_S)
         spares = [spare for spare in spares if spare.is_alive()]
         long_ago = time.time() - PATIENCE_S[queue]
-        if _held_since(long_ago) < worker.concurrency:
+        held = _held_since(long_ago)
+        if len(held) < worker.concurrency and held.count(queue) < share:
             continue
         blocked_at.value = time.monotonic()
         if len(spares) < MOST[queue] and all(0 < spare.busy_since.value < long_ago for spare in spares):
             with suppress(*database.DATABASE_ERRORS, OSError):
                 if _is_wanted(queue):
-                    (spare := _Spare(queue, blocked_at, worker.time_limit)).start()
+                    (spare := _Spare(queue, blocked_at)).start()
                     spares.append(spare)
 
 
-def _held_since(instant: float) -> int:
+def _held_since(instant: float) -> list[str]:
+    """The queue of each process that is."""
     started = [task for task in state.requests.copy().values() if task.time_start and task.time_start < instant]
     # Celery takes some seconds to forget the task of a process that has ended.
-    return sum(psutil.pid_exists(task.worker_pid or -1) for task in started)
+    return [task.args[0] for task in started if psutil.pid_exists(task.worker_pid or -1)]
 
 
 def _is_wanted(queue: Queue) -> bool:
@@ -58,9 +60,9 @@ def _is_wanted(queue: Queue) -> bool:
 
 
 class _Spare(multiprocessing.context.ForkProcess):
-    def __init__(self, queue: Queue, blocked_at: ctypes.c_double, time_limit_s: float | None) -> None:
+    def __init__(self, queue: Queue, blocked_at: ctypes.c_double) -> None:
         super().__init__(daemon=True)
-        self._queue, self._blocked_at, self._time_limit_s = queue, blocked_at, int(time_limit_s or 0)
+        self._queue, self._blocked_at = queue, blocked_at
         self.busy_since = _forking.RawValue(ctypes.c_double)  # 0 while idle
 
     def run(self) -> None:
@@ -70,7 +72,7 @@ class _Spare(multiprocessing.context.ForkProcess):
         worked_at = time.monotonic()
         while (now := time.monotonic()) - worked_at < IDLE_S and now - self._blocked_at.value < RELIEVED_S:
             self.busy_since.value = time.time()
-            signal.alarm(self._time_limit_s)
+            signal.alarm(TIME_LIMIT_S[self._queue])
             if runner.work_once(self._queue, only_unserved=True):
                 worked_at = time.monotonic()
             else:

@@ -27,6 +27,11 @@ STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 # -P keeps a folder named `app` or `models` in the working directory from shadowing ours.
 COMMAND = "app.cli.main"
 AIRGRID = (sys.executable, "-P", "-m", COMMAND)
+# Each process costs about 20 MB, so the queues that nobody watches share a worker.
+WORKERS = {
+    "worker-maps": ["--queue=maps"],
+    "worker-background": ["--queue=background", "--queue=feeds", "--queue=training", "--concurrency=3"],
+}
 # Elsewhere the system's libraries do not all survive a fork.
 FORKS = sys.platform == "linux"
 
@@ -99,9 +104,9 @@ def serving(settings: Settings, host: str, port: int) -> Iterator[Server]:
         settings.admin_secret()
         _start_part(supervisor, "gateway", ["gateway", "--host", host, "--port", str(port)])
         preloading.worker(list(Queue))
-        for queue in Queue:
+        for name, options in WORKERS.items():
             # A job that is cut short returns to its queue, so there is nothing to wait for.
-            _start_part(supervisor, f"worker-{queue}", ["worker", "--queue", queue], signal.SIGQUIT)
+            _start_part(supervisor, name, ["worker", *options], signal.SIGQUIT)
         _start_part(supervisor, "scheduler", ["scheduler"])
 
         local = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)

@@ -8,15 +8,20 @@ from typing import Any, ClassVar, Self, dataclass_transform
 
 import orjson
 
-# Every worker listens here, so that the scheduler's ticks never wait behind wake-ups.
-TICK_QUEUE = "ticks"
-
 
 class Queue(StrEnum):
     MAPS = "maps"  # seconds of work that somebody waits for
     BACKGROUND = "background"  # periods and refreshes
     FEEDS = "feeds"  # mostly waiting for other people's servers
     TRAINING = "training"
+
+
+TIME_LIMIT_S: dict[str, int] = {
+    Queue.MAPS: 900,
+    Queue.BACKGROUND: 4 * 3600,
+    Queue.FEEDS: 4 * 3600,
+    Queue.TRAINING: 12 * 3600,
+}
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))

@@ -9,6 +9,7 @@ from celery import Celery
 from kombu.exceptions import OperationalError
 from sqlalchemy.dialects.postgresql import insert
 
+from app.recipes.recipe import TIME_LIMIT_S
 from app.settings import Settings
 from app.store.database import Db
 from app.store.tables import workers
@@ -39,7 +40,7 @@ def broker() -> Celery:
 def wake(queue: str) -> bool:
     """Says whether the broker took the wake-up. A lost one only delays a job, since workers look for missed jobs."""
     try:
-        broker().send_task(WAKE_TASK, args=[str(queue)], queue=str(queue), expires=60)
+        broker().send_task(WAKE_TASK, args=[str(queue)], queue=str(queue), expires=60, time_limit=TIME_LIMIT_S[queue])
     except OperationalError as error:
         log.warning("The broker is not answering: %s", error)
         return False

@@ -1,5 +1,7 @@
 """Regions share the workers, and a job can be stopped. A held job stands for long work that reports no progress."""
 
+import multiprocessing
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -7,6 +9,7 @@ import pytest
 from tests import faults, town
 from tests.service import eventually
 from tests.town import time
+from worker.shares import Shares
 
 AT_ONCE = {"Prefer": "wait=0"}
 SOON = {"Prefer": "wait=60"}
@@ -61,7 +64,7 @@ def test_a_long_map_holds_up_no_other_regions_map(service, api, anonymous, name,
 def test_a_long_period_holds_up_no_other_regions_refresh(service, api, name, heavy, light):
     with faults.held(service, name) as is_at_work:
         backfill(api, heavy, 0, 96)
-        eventually(lambda: len(is_at_work()) == 2, what="work on both of the background's processes")
+        eventually(lambda: len(is_at_work()) == 3, what="work on all of the background's processes")
         service.done(api.post(f"{light}/refreshes"), 60)
 
 
@@ -132,7 +135,7 @@ def test_a_running_job_stops_when_its_input_is_deleted(service, api, name, heavy
 
 
 def test_a_deleted_corridors_jobs_never_start(service, api, heavy):
-    with faults.frozen(service.part("worker-training")):
+    with faults.frozen(service.part("worker-background")):
         jobs = []
         for corridor in ("gone", "kept"):
             api.put(f"{heavy}/corridors/{corridor}", json={}).raise_for_status()
@@ -157,6 +160,26 @@ def test_a_process_that_has_trained_makes_way_for_a_fresh_one(service, api, ligh
         return "72 hours" in service.ended(api.post(f"{light}/models", json={"until": time(30)}))["error"]
 
     assert fails_for_want_of_hours()
-    used = service.part("worker-training").children()
-    eventually(lambda: not any(process.is_running() for process in used), 120, "the process's end")
+    used = max(service.part("worker-background").children(), key=lambda process: process.memory_info().rss)
+    eventually(lambda: not used.is_running(), 120, "the process's end")
     assert fails_for_want_of_hours()
+
+
+def test_trainings_get_their_share_of_a_worker_and_a_dead_one_gives_up_its_place():
+    shares, forking = Shares(concurrency=3, queues=3), multiprocessing.get_context("fork")
+    has_begun = forking.Event()
+
+    def train():
+        with shares.place("training"):
+            has_begun.set()
+            signal.pause()
+
+    def is_free(queue):
+        with shares.place(queue) as answer:
+            return answer
+
+    (other := forking.Process(target=train, daemon=True)).start()
+    assert has_begun.wait(30) and not is_free("training") and is_free("feeds")
+    other.kill()
+    other.join()
+    assert is_free("training") and Shares(concurrency=4, queues=1).of("training") == 4

@@ -8,13 +8,12 @@ from typing import Annotated, Any
 
 import typer
 
-from app.recipes.recipe import TICK_QUEUE, Queue
+from app.recipes.recipe import Queue
 
 cli = typer.Typer()
 
 Host = Annotated[str, typer.Option(help="Address to listen on.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="Port to listen on.")]
-TIME_LIMIT_S = {Queue.MAPS: 900, Queue.BACKGROUND: 4 * 3600, Queue.FEEDS: 4 * 3600, Queue.TRAINING: 12 * 3600}
 CONCURRENCY = {Queue.MAPS: 1, Queue.BACKGROUND: 2, Queue.FEEDS: 2, Queue.TRAINING: 1}
 
 
@@ -87,9 +86,8 @@ def worker(
     if Queue.MAPS not in queues:
         os.nice(10)
     process = _celery().Worker(
-        queues=[*map(str, queues), TICK_QUEUE],
+        queues=list(map(str, queues)),
         concurrency=concurrency or sum(CONCURRENCY[name] for name in queues),
-        time_limit=max(TIME_LIMIT_S[name] for name in queues),
         hostname=f"{os.getpid()}@{socket.gethostname()}",
         quiet=True,
         without_gossip=True,
@@ -103,7 +101,7 @@ def worker(
 @cli.command()
 def scheduler() -> None:
     """Run only the scheduler of the hourly refresh."""
-    _celery().Beat(scheduler="celery.beat:Scheduler", quiet=True).run()
+    _celery().Beat(scheduler="worker.main:Scheduler", quiet=True).run()
 
 
 def prepare_for_models() -> None:
