@@ -15,9 +15,8 @@ from app.formats import charts, scales, sheet_map
 from app.formats.assessment_layers import Assessed
 from app.formats.charts import Chart, Curve
 from app.formats.quantities import POLLUTANTS
-from app.formats.sheet_map import Dot, Key, Lines, SheetMap
+from app.formats.sheet_map import KERB_WIDTHS_PT, Dot, Key, Lines, SheetMap
 
-ROAD_WIDTHS_PT = {"highway": 1.8, "major": 1.6, "main": 1.1, "local": 0.45, None: 1.0}
 MOST_ROWS, NAMED_ON_MAP, DPI = 25, 2, 130
 # A map of chances below this would be blank.
 SHOWN_CHANCE = 0.4
@@ -111,7 +110,7 @@ def _maps(assessed: Assessed, pollutant: str) -> Iterator[tuple[str, SheetMap]]:
     def drawn(layer: str, title: str, subtitle: str, key: Key, dots: list[Dot], dots_are: str) -> SheetMap:
         lines = []
         if kerbs:
-            widths_pt = [ROAD_WIDTHS_PT[each] for each in kerbs.streets.labels["class"]]
+            widths_pt = [KERB_WIDTHS_PT[each] for each in kerbs.streets.labels["class"]]
             lines = [Lines(kerbs.streets.lines, widths_pt, kerbs.field.layers[layer])]
         subtitle += " Roads show their kerbs." if kerbs else NO_ROADS * (pollutant != "o3")
         credits = sheet_map.credit_line(assessed.about)

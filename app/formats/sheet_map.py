@@ -26,6 +26,7 @@ MEDIA_TYPES: dict[Form, str] = {"png": "image/png", "pdf": "application/pdf"}
 WIDTH_IN, HEIGHT_IN, DPI = 10.0, 7.5, 160
 INK, FAINT = "#1c2530", "#55606c"
 MOST_LABELLED = 30
+KERB_WIDTHS_PT = {"highway": 1.8, "major": 1.6, "main": 1.1, "local": 0.45, None: 1.0}
 # ColorBrewer's RdBu (Cynthia Brewer, Apache 2.0), and the steps from a limit at which its classes change.
 DIVERGING, STEPS = "2166ac 4393c3 92c5de d1e5f0 f4a582 d6604d b2182b 67001f", (-3, -2, -1, 0, 1, 2, 4)
 

@@ -6,6 +6,7 @@ import re
 from datetime import timedelta
 
 import fastexcel
+import numpy as np
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
@@ -51,6 +52,11 @@ def test_kerbs_are_listed_by_street_and_the_colours_fit_what_is_in_view(visit, a
     assert low <= kerbs.min() and kerbs.max() <= high < low + 2 * (kerbs.max() - kerbs.min())
     page.get_by_role("button", name="Usual scale").click()
     visit.shows("#legend", "200")
+
+    page.get_by_role("button", name="Downloads and QGIS").click()
+    name, picture = visit.download("Picture (PNG)")
+    is_drawn = np.ptp(np.array(Image.open(io.BytesIO(picture)).convert("RGB"))[200:1100, 100:1200], axis=-1) > 40
+    assert "streets" in name and 0.001 < is_drawn.mean() < 0.02, "Only the three roads have a colour."
 
 
 def test_an_episode_keeps_its_contrast_and_its_warning_leads_to_its_map(visit, api, name):

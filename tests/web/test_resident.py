@@ -74,3 +74,14 @@ def test_the_focus_follows_a_station_to_its_place_and_comes_back(phone, borough)
     page.get_by_label("Close this place").press("Enter")
     expect(station).to_be_focused()
     expect(station).to_be_in_viewport()
+
+
+def test_two_pollutants_that_may_each_pass_a_bound_make_the_next_class_likely(visit, borough):
+    """Each stays fair with a chance of 56 %, and both with 31 %. With little doubt, they stay."""
+    hours = [{"no2": (24, 37), "pm10": (43, 71)}, {"no2": (24, 24.5), "pm10": (43, 44)}, {"no2": (24, 37)}]
+    script = """async (hours) => {
+        const aqi = await import(new URL("aqi.js", document.querySelector("script[src]").src));
+        const worstIn = (hour) => aqi.likelyWorstOf(["no2", "pm10"], (name, each) => hour[name]?.[+(each === "p95")]);
+        return hours.map((hour) => aqi.classAt(worstIn(hour).severity).label);
+    }"""
+    assert visit.open(region="borough").evaluate(script, hours) == ["Moderate", "Fair", "Fair"]

@@ -1,9 +1,10 @@
 """Any layer as a finished map."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from datetime import timedelta
 from functools import partial
+from itertools import product
 
 import numpy as np
 from fastapi import APIRouter, Response
@@ -21,13 +22,16 @@ from app.api.map_parameters import (
     layer_list,
     require_layers,
 )
+from app.api.products import Threshold
+from app.api.routes import streets
 from app.errors import BadInput
 from app.formats import metadata, sheet_map
 from app.formats.field import Field
 from app.formats.quantities import QUANTITIES
 from app.formats.scales import Scale
-from app.formats.sheet_map import Dot, Form, Key, Lines, SheetMap
+from app.formats.sheet_map import KERB_WIDTHS_PT, Dot, Form, Key, Lines, SheetMap
 from app.geo.layers import stored
+from app.geo.streets import Streets
 from app.store import database, layers, stations
 from app.store.regions import Region
 
@@ -47,11 +51,7 @@ async def _sheet_map(
     resolution_m: Resolution = None,
     bbox: Box = None,
 ) -> Response:
-    pollutants = view.region.pollutants
-    usual = f"{'no2' if 'no2' in pollutants else pollutants[0]}_{'exceedance' if options.threshold else 'mean'}"
-    layer, *others = layer_list(layers) or [usual]
-    if others:
-        raise BadInput(f"layers: a map shows one layer, such as {layer}.")
+    layer = _layer(view, layers, bool(options.threshold))
     if resolution_m or bbox:
         patch = fine.patch_of_box(view, resolution_m, bounds(bbox) if bbox else None)
         found = await fine.of_box(view, time, options, [layer], patch, MOST_PIXELS)
@@ -66,31 +66,55 @@ async def _sheet_map(
     )
 
 
-for _form, _media_type in sheet_map.MEDIA_TYPES.items():
+async def _kerb_map(
+    form: Form, view: Reader, time: Time, style: StyleQuery, threshold: Threshold = None, layers: LayerNames = None
+) -> Response:
+    layer = _layer(view, layers, bool(threshold))
+    kerbs, scale = await streets.kerbs_of(view, time, threshold, layer), style.scale(layer)
+    require_layers([layer], kerbs.field.layers)
+    draw = partial(_drawn, view, kerbs.field, layer, scale, kerbs.streets)
+    headers = answers.run_headers(view, kerbs.field.provenance)
+    return await downloads.download(view.request, headers, sheet_map.MEDIA_TYPES[form], lambda: draw().render(form))
+
+
+_ROUTES: dict[str, Callable[..., Awaitable[Response]]] = {"field": _sheet_map, "street": _kerb_map}
+for (_form, _media_type), (_subject, _route) in product(sheet_map.MEDIA_TYPES.items(), _ROUTES.items()):
     router.add_api_route(
-        f"/fields/{{time}}.{_form}",
-        partial(_sheet_map, _form),
-        name=f"field_as_{_form}",
+        f"/{_subject}s/{{time}}.{_form}",
+        partial(_route, _form),
+        name=f"{_subject}_as_{_form}",
         description="One layer as a finished map, with its title, legend, scale and credits. By default NO2's mean.",
         responses=downloads.documented(_media_type, "10 by 7.5 inches.") | computing.MAY_WAIT,
     )
 
 
-def _drawn(view: View, field: Field, layer: str, scale: Scale) -> SheetMap:
-    """Reads the database."""
+def _layer(view: View, layers: str | None, has_threshold: bool) -> str:
+    pollutants = view.region.pollutants
+    usual = f"{'no2' if 'no2' in pollutants else pollutants[0]}_{'exceedance' if has_threshold else 'mean'}"
+    layer, *others = layer_list(layers) or [usual]
+    if others:
+        raise BadInput(f"layers: a map shows one layer, such as {layer}.")
+    return layer
+
+
+def _drawn(view: View, field: Field, layer: str, scale: Scale, stretches: Streets | None = None) -> SheetMap:
+    """Reads the database. With `stretches`, the layers are theirs, and the cells stay blank."""
     region, quantity, provenance = view.region, QUANTITIES[layer], field.provenance
     with database.snapshot() as db:
         roads, listed = stored.find(layers.load_all(db, region.id), "roads"), stations.listed(db, region.id)
-    lines = []
-    if roads:
+    lines, values = [], field.layers[layer]
+    if stretches:
+        lines = [Lines(stretches.lines, [1.5 * KERB_WIDTHS_PT[name] for name in stretches.labels["class"]], values)]
+        values = np.full(field.grid.cells, np.nan, np.float32)
+    elif roads:
         widths_pt = np.array([ROAD_WIDTHS_PT.get(name, 0) for name in roads.properties["class"]])
         lines = [Lines(roads.geometries[widths_pt > 0], widths_pt[widths_pt > 0])] * bool(widths_pt.any())
     return SheetMap(
         f"{quantity.title} in {sheet_map.place(region.name, region.simulated)}, {_when(region, field)}"
         + " (forecast)" * bool(provenance.forecast),
-        " ".join(_remarks(field, layer)),
+        " ".join(_remarks(field, layer, at_kerbs=bool(stretches))),
         field.grid,
-        field.layers[layer],
+        values,
         Key.of_scale(layer, scale),
         region.boundary,
         sheet_map.credit_line(metadata.of_provenance(provenance)),
@@ -113,7 +137,7 @@ def _when(region: Region, field: Field) -> str:
     return " to ".join(dict.fromkeys(days))
 
 
-def _remarks(field: Field, layer: str) -> Iterator[str]:
+def _remarks(field: Field, layer: str, at_kerbs: bool) -> Iterator[str]:
     if forecast := field.provenance.forecast:
         yield f"A forecast, issued at {forecast.issued}" + (
             "." if forecast.weather_hours else ". It had no weather forecast."
@@ -121,7 +145,8 @@ def _remarks(field: Field, layer: str) -> Iterator[str]:
     if (threshold := field.settings.get(f"{layer}_threshold")) is not None:
         yield f"The threshold is {threshold:g} µg/m³."
     size_m = math.ceil(field.grid.cell_size_m)
-    yield f"Estimated, as means over squares of {size_m} m." + " Kerbs of busy roads differ from these." * (size_m > 25)
+    of_cells = f"as means over squares of {size_m} m." + " Kerbs of busy roads differ from these." * (size_m > 25)
+    yield f"Estimated, {'at the worse kerb of each stretch of road.' if at_kerbs else of_cells}"
     yield from filter(None, map(metadata.note, metadata.coverage_behind(field, [layer])))
     if field.provenance.stale:
         yield "Stale: its inputs have changed since it was made."

@@ -33,7 +33,7 @@ _kept: LRUCache[Hashable, Kerbs] = LRUCache(
 )
 
 
-async def _current(view: Reader, time: Time, threshold: Threshold = None, layers: LayerNames = None) -> Kerbs:
+async def kerbs_of(view: Reader, time: Time, threshold: Threshold = None, layers: LayerNames = None) -> Kerbs:
     region, period = view.region, await current.period_of(view, time)
     recipe = StreetsRecipe(**products.on_surface(region, period, ProductOptions(threshold), layer_list(layers)))
     run = await computing.resolve(view, recipe, len(period.hours))
@@ -43,7 +43,7 @@ async def _current(view: Reader, time: Time, threshold: Threshold = None, layers
     return kerbs
 
 
-CurrentKerbs = Annotated[Kerbs, Depends(_current)]
+CurrentKerbs = Annotated[Kerbs, Depends(kerbs_of)]
 
 
 @router.get("/streets/{time}.geojson", response_class=Response, responses=GEOJSON | computing.MAY_WAIT)

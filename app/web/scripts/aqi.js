@@ -13,6 +13,8 @@ const ADVICE = [
   "Everyone should exert themselves less outdoors. With a lung or heart condition, avoid exertion outside.",
 ];
 
+const [NORMAL_P95, LOGISTIC_SCALE] = [1.645, 1.6];
+
 /** The class, with a fraction for how far up in it the value lies: 3.5 is the middle of the fourth. */
 export function severity(pollutant, value) {
   const edges = [0, ...settings.aqi_bounds[pollutant]];
@@ -37,6 +39,21 @@ export function worstOf(pollutants, valueOf) {
     .filter(({ value }) => Number.isFinite(value))
     .map((each) => ({ ...each, severity: severity(each.pollutant, each.value) }))
     .sort((a, b) => b.severity - a.severity)[0];
+}
+
+/** The worst of the medians, or the next class if any pollutant more likely reaches that than none does. */
+export function likelyWorstOf(pollutants, valueOf) {
+  const worst = worstOf(pollutants, (pollutant) => valueOf(pollutant, "p50"));
+  if (!worst) return worst;
+  const at = classAt(worst.severity).value;
+  // Log-normal by its median and 95th percentile, with the logistic curve for the normal one.
+  const stays = (pollutant) => {
+    const [p50, p95] = ["p50", "p95"].map((statistic) => Math.log1p(valueOf(pollutant, statistic)));
+    const normal = (NORMAL_P95 * (Math.log1p(settings.aqi_bounds[pollutant][at - 1]) - p50)) / (p95 - p50);
+    return Number.isNaN(normal) ? 1 : 1 / (1 + Math.exp(-LOGISTIC_SCALE * normal));
+  };
+  const allStay = pollutants.reduce((chance, pollutant) => chance * stays(pollutant), 1);
+  return allStay < 0.5 ? { ...worst, severity: at + 0.5 - allStay } : worst;
 }
 
 /** The pollutant behind a feature's overall class. */

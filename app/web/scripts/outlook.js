@@ -1,6 +1,6 @@
 // For somebody who lives there: how the air is now and will be in the next days, in words.
 
-import { classAt, worstOf } from "./aqi.js";
+import { classAt, likelyWorstOf, worstOf } from "./aqi.js";
 import { HOUR_MS, isRecent } from "./clock.js";
 import { element, note } from "./dom.js";
 import { swatch } from "./legend.js";
@@ -13,9 +13,12 @@ const LEAST_HOURS = 18;
 /** From the hours of a place's series. `warnings` are those that cover it, in words. */
 export function outlook(region, hours, warnings) {
   const { clock } = region;
-  const worstAt = (hour, statistic) => worstOf(region.pollutants, (name) => hour[`${name}_${statistic}`]);
   const judged = hours
-    .map((hour) => ({ ...hour, likely: worstAt(hour, "p50"), high: worstAt(hour, "p95") }))
+    .map((hour) => ({
+      ...hour,
+      likely: likelyWorstOf(region.pollutants, (name, statistic) => hour[`${name}_${statistic}`]),
+      high: worstOf(region.pollutants, (name) => hour[`${name}_p95`]),
+    }))
     .filter(({ likely }) => likely);
   const last = judged.findLast(({ isForecast }) => !isForecast);
   if (!last) return [];

@@ -66,10 +66,18 @@ export function fieldFiles(region, view, { path, time, issued, layer, style, abo
   }[view.areas] ?? ["A polygon per cell", ofRun("geojson")];
   const fine = inView && { resolution_m: FINE_M, bbox: inView.join() };
   const drawn = { ...query, layers: layer, ...style, ...fine };
-  const pictured = { query: drawn, hint: `${fine ? "What is in view" : "The cells"}, with title, legend and scale` };
+  const pictured = (extension) =>
+    view.areas === "streets"
+      ? {
+          hint: "The kerbs, with title, legend and scale",
+          path: `${path}/streets/${time}.${extension}`,
+          query: { threshold: view.threshold, layers: layer, ...style },
+          name: nameOf(extension, "streets"),
+        }
+      : { query: drawn, hint: `${fine ? "What is in view" : "The cells"}, with title, legend and scale` };
   const files = [
-    file("Picture (PNG)", "", "png", pictured),
-    file("Picture (PDF)", "", "pdf", pictured),
+    file("Picture (PNG)", "", "png", pictured("png")),
+    file("Picture (PDF)", "", "pdf", pictured("pdf")),
     file("GeoJSON", shapes[0], "geojson", shapes[1]),
     file("GeoTIFF", "The cells; the first band is this layer", "tif", ofRun("tif")),
     file("NetCDF", "The cells, with the same layers", "nc"),
