@@ -45,14 +45,8 @@ def make(table: Table, options: Options, asked: Kind | None, zone: str | None, t
         plan = _with_columns(roles, kind, options.station)
         if kind is not Kind.STATIONS:
             _ask_about_times(roles, plan)
-            if kind is Kind.READINGS:
-                questions.about_dust(roles)
-            # The temperature inside a low-cost sensor's case is not the weather.
-            with_weather = kind is Kind.READINGS and not (asked or plan.by_labels or header.layout.low_cost)
-            plan = replace(plan, with_weather=with_weather)
-            plan = replace(plan, series=shapes.find(Heading(roles, plan, report)))
-    if kind is not Kind.STATIONS:
-        plan = replace(plan, convention=convention.find(plan, zone, report))
+            plan = _with_values(roles, plan, asked, report)
+            plan = replace(plan, convention=convention.find(plan, zone, report))
     return replace(plan, decimal_mark=header.layout.decimal or _decimal_mark(plan))
 
 
@@ -91,6 +85,14 @@ def _with_columns(roles: Roles, kind: Kind, station: str | None) -> Plan:
         placed = "point" in columns
         _require(plan, *(role for role in ("station_id", *["lon", "lat"] * (not placed)) if not plan.has(role)))
     return plan
+
+
+def _with_values(roles: Roles, plan: Plan, asked: Kind | None, report: Report) -> Plan:
+    if plan.kind is Kind.READINGS:
+        questions.about_dust(roles)
+        # The temperature inside a low-cost sensor's case is not the weather.
+        plan = replace(plan, with_weather=not (asked or plan.by_labels or plan.layout.low_cost))
+    return replace(plan, series=shapes.find(Heading(roles, plan, report)))
 
 
 def _ask_about_times(roles: Roles, plan: Plan) -> None:
