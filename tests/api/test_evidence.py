@@ -49,13 +49,13 @@ def test_every_upload_says_what_it_is_used_for(api, name):
         ("stations", made_up.STATIONS, "where readings were taken"),
         ("readings", [reading], "Hourly readings give"),
         ("readings", [reading | {"pollutant": "o3"}], "until o3 is among"),
-        ("readings", [reading | {"value": "high"}], "Nothing"),
         ("readings", tubes("2023-01-01", "2024-01-01"), "Means inform"),
         ("traces", drive("van", [0]), "write rights"),
         ("weather", [when | {"temperature_c": 3}], "weather"),
         ("traffic", [when | {"vehicles_per_hour": 300}], "hourly traffic"),
     ):
         assert words in to.send(route, rows)["used_for"], route
+    assert "Nothing" in to.send("readings", [reading | {"value": "high"}], answers=422)["used_for"]
 
 
 def test_a_map_names_its_evidence_in_every_format(api, name):
