@@ -36,6 +36,8 @@ PERIODS = {
     "simulated": ("2024-01-15T00:00:00Z", "2024-01-19T00:00:00Z"),
 }
 
+_models: dict[tuple[Split, Design, training.Schedule], Model] = {}
+
 
 class Study:
     """Scores forecasters on the same measured node-steps of a test period."""
@@ -84,19 +86,27 @@ class Study:
     def trained(
         self, name: str, design: Design = training.DEFAULT_DESIGN, schedule: training.Schedule = training.TRAINING
     ) -> Model:
-        """Training stops a horizon early, so that even the longest lead into the test period is out of sample."""
-        past = self.split.series.between(0, self.split.test - max(LEADS) + 1)
-        self.model(name, model := training.train(past, self.split.places, CPU, design=design, schedule=schedule))
+        self.model(name, model := taught(self.split, design, schedule))
         return model
 
     def linear(self, name: str, foreseen: Floats | None) -> None:
         """The linear level and the offsets, given this as the field's forecast."""
         places, series = self.split.places, replace(self.split.series, field=foreseen)
-        model = training.train(series.between(0, self.split.test - max(LEADS) + 1), places, CPU, schedule=UNTAUGHT)
+        model = taught(replace(self.split, series=series), schedule=UNTAUGHT)
         self.forecaster(name, partial(forecast.predict, replace(model, analogues=None), places), series)
 
     def simple(self) -> None:
         self.forecaster("simple", partial(forecast.predict_simply, self.split.places))
+
+
+def taught(
+    split: Split, design: Design = training.DEFAULT_DESIGN, schedule: training.Schedule = training.TRAINING
+) -> Model:
+    """Training stops a horizon early, so that even the longest lead into the test period is out of sample."""
+    if (key := (split, design, schedule)) not in _models:
+        past = split.series.between(0, split.test - max(LEADS) + 1)
+        _models[key] = training.train(past, split.places, CPU, design=design, schedule=schedule)
+    return _models[key]
 
 
 def _cell(found: list[scores.Score], key: str) -> str:
@@ -114,20 +124,19 @@ def kolkata_study(service: Service) -> Study:
     return Study("Kolkata, cells with 100 hours", city(service, "kolkata"), least_steps=100)
 
 
-def parts(study: Study) -> None:
-    """The model, and what is left of it as one part after another is taken away."""
+def parts(study: Study) -> Model:
+    """The model, and what is left as one part after another is taken away. Returns the last."""
     study.persistence()
     study.simple()
     study.trained("SA-GNN-LoRA")
     study.trained("  without the graph", Design(graph=False))
-    level_alone = study.trained("  and without the network", schedule=UNTAUGHT)
-    study.model("  and without the analogues", replace(level_alone, analogues=None))
-    if study.split.series.field is not None:
-        study.linear("  and without the field", None)
+    return study.trained("  and without the network", schedule=UNTAUGHT)
 
 
 def kolkata(service: Service) -> None:
-    parts(kolkata_study(service))
+    level_alone = parts(study := kolkata_study(service))
+    study.model("  and without the analogues", replace(level_alone, analogues=None))
+    study.linear("  and without the field", None)
 
 
 def trees(service: Service) -> None:
@@ -169,14 +178,13 @@ def wind(service: Service) -> None:
 
 
 def lora(service: Service) -> None:
-    whole = city(service, "kolkata")
-    is_west = whole.places.xy_m[:, 0] < np.median(whole.places.xy_m[:, 0])
-    west = whole.only(is_west)
-    base = training.train(west.past, west.places, CPU)
-    others = {name: city(service, name) for name in ("antwerp-no2", "antwerp-pm25", "salt-lake")}
-    for title, split in {"Kolkata's east": whole.only(~is_west), **others}.items():
-        new = split.newly_started(days=3)
-        study = Study(f"{title} from 3 days, with a base from Kolkata's west", new)
+    for source, name in (
+        ("antwerp-pm25", "antwerp-no2"),
+        ("antwerp-no2", "antwerp-pm25"),
+        ("antwerp-no2", "salt-lake"),
+    ):
+        base, new = taught(city(service, source)), city(service, name).newly_started(days=3, tested_days=21)
+        study = Study(f"{name} from 3 days, with a base from {source}", new)
         study.trained("trained from nothing")
         past = new.series.between(0, new.test - max(LEADS) + 1)
         no_lora = replace(training.ADAPTATION, updates=0)

@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from app.simulation import buses
 from app.simulation import folder as simulation
@@ -40,17 +39,11 @@ class Split:
     places: Places
     test: int  # its first step
 
-    @property
-    def past(self) -> Series:
-        return self.series.between(0, self.test)
-
-    def only(self, nodes: NDArray[np.bool_]) -> "Split":
-        series = replace(self.series, values=self.series.values[:, nodes], speed_ms=self.series.speed_ms[:, nodes])
-        return Split(series, Places(*(column[nodes] for column in vars(self.places).values())), self.test)
-
-    def newly_started(self, days: int) -> "Split":
+    def newly_started(self, days: int, tested_days: int) -> "Split":
         """As if the traces began with the test period, whose first days are then all there is to train on."""
-        return Split(self.series.between(self.test, self.series.steps), self.places, days * self.series.steps_per_day)
+        day = self.series.steps_per_day
+        end = min(self.test + (days + tested_days) * day, self.series.steps)
+        return Split(self.series.between(self.test, end), self.places, days * day)
 
 
 def folder(name: str) -> Path:
