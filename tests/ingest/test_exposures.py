@@ -73,7 +73,7 @@ def test_years_turn_and_months_are_whole(names, days):
     [
         (headed(f"{ON} - {CHANGED}", f"{CHANGED} - 31/02/2023"), "31/02/2023' is no period"),
         (headed("Jan 23 - Mar 23", "Apr 23 - Jun 23"), "days or years"),
-        (headed("2011/12", "2012/13"), "'2012/13' seems to be for a period"),
+        (headed("2011/12", "2012/13"), "'2011/12' seems to be for a period"),
         (headed("Jan", "Feb (late)", "Mar"), "late\\)' seems to be for a period"),
         ("Site,lon,lat,Q1 2023,Q2 2023\nT1,-2,51,41,42\n", "'Q1 2023' seems to be for a period"),
     ],

@@ -169,6 +169,24 @@ FILES = {
         {"station": "A"},
         [("A", NINE, "no2", 3), ("A", NINE, "o3", 3)],
     ),
+    "tenths of the unit": (
+        "station,time,PM10 (0.1 µg/m³),NO2 [1/100 ppb],PM2.5 ug/m3,PM0.1 ug/m3\nA,2024-06-20 09:00Z,215,1000,7,1\n",
+        {},
+        [("A", NINE, "no2", 19.125), ("A", NINE, "pm10", 21.5), ("A", NINE, "pm25", 7)],
+    ),
+    "tenths in a column of units": (
+        "station,time,pollutant,value,unit\nA,2024-06-20 09:00Z,pm10,215,0.1ug/m3\n",
+        {},
+        [("A", NINE, "pm10", 21.5)],
+    ),
+    **{
+        f"AM and PM beside {names}": (
+            f"station,{names},AM/PM,no2\nA,{time},AM,3\nA,{time},PM,4\n",
+            UTC,
+            [("A", NINE, "no2", 3), ("A", "2024-06-20 21:00", "no2", 4)],
+        )
+        for names, time in (("date,time", "2024-06-20,9:00"), ("date,hour", "2024-06-20,9"), ("time", NINE))
+    },
     "JSON whose stations hold their readings": (
         json.dumps({"Header": [{"rows": 1}], "sites": [{"code": "A", "hours": [{"time": f"{NINE}Z", "pm10": 3}]}]}),
         {},
@@ -322,6 +340,16 @@ def test_a_tube_table_gives_the_means_of_its_months(name):
 def test_a_shift_that_ends_at_a_time_of_day_is_a_mean_into_the_next_day():
     rows, _ = convert("site,Date,Start time,End time,no2\nA,2024-01-01,22:00,06:00,55\n", **UTC)
     assert rows.select("time", "end").rows() == [(utc("2024-01-01T22:00"), utc("2024-01-02T06:00"))]
+
+
+def test_years_that_may_be_months_are_refused():
+    with pytest.raises(BadInput, match="'2010/11' seems to be for a period"):
+        convert("site,lon,lat,2010/11,2011/12\nA,-2.6,51.4,40.5,38.5\n", **LONDON)
+
+
+def test_a_november_among_other_months_is_one():
+    found = readings("site,lon,lat,2010-10,2010-11,2010-12\nA,-2.6,51.4,40.5,38.5,30\n", pollutant="no2", **UTC)
+    assert [row[1] for row in found] == [f"2010-{month}-01 00:00" for month in (10, 11, 12)]
 
 
 def test_annual_means_at_national_grid_positions():

@@ -62,6 +62,7 @@ def look_at(header: Header) -> Roles:
         _with_both_ends,
         _with_unnamed_time,
         _with_one_time,
+        _with_half_days,
         _with_or_without_means,
         _with_qualifiers,
         _with_origin,
@@ -200,6 +201,15 @@ def _with_one_time(roles: Roles) -> list[Column]:
         has_hours = roles.having("hour") or any(not is_dates(header, one.index) for one in start)
         start, end = (start, []) if has_hours else ([replace(one, role="date") for one in start], end)
     return [*others, *start, *end]
+
+
+def _with_half_days(roles: Roles) -> list[Column]:
+    """AM and PM in a column of their own belong to the time of day."""
+    header, own = roles.header, roles.best("clock") or roles.best("hour") or roles.best("time")
+    for index in roles.unknown if own else ():
+        if (halves := {*map(fold, header.values(index))}) and halves <= {"am", "pm"}:
+            return [replace(one, joined=(*one.joined, index)) if one is own else one for one in roles.columns]
+    return roles.columns
 
 
 def _with_or_without_means(roles: Roles) -> list[Column]:

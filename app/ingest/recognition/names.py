@@ -7,7 +7,7 @@ from functools import cache
 
 from app.ingest.recognition.layout import Layout, known, word_lists
 from app.ingest.values import calendar, exposures, labels
-from app.ingest.values.units import CONCENTRATION, POLLUTANTS, QUANTITIES
+from app.ingest.values.units import CONCENTRATION, FRACTION, POLLUTANTS, QUANTITIES
 from app.ingest.values.words import fits, fold, plain, runs, spans, split
 
 TIME_ROLES = ("time", "end", "date", "clock", "day", "elapsed_s")
@@ -30,7 +30,7 @@ _LONGER = re.compile(
     r"|diari[oa]|mensual|anual|octohorari[oa]|media (movil|mobile)|journali\w+|annuel\w*|glissante?|giornalier[oa]"
     r"|(24|8|eight|acht) ?(h|hr|hrs|hours?|hourly|g|hmw|stunden\w*))\b"
 )
-_SOME_UNIT = re.compile(r"[^\s(\[_]*/ ?(l|dl|[cd]?m\^?[23]|kg|mol)\b", re.IGNORECASE)
+_SOME_UNIT = re.compile(rf"({FRACTION})?[^\s(\[_]*/ ?(l|dl|[cd]?m\^?[23]|kg|mol)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)

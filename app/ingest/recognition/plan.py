@@ -134,7 +134,7 @@ class Plan:
         if len(parts) == 1:
             return parts[0]
         texts = (part.cast(pl.String).str.strip_chars() for part in parts)
-        return pl.concat_str(texts, separator=" " if role in ("time", "end") else "-")
+        return pl.concat_str(texts, separator=" " if role in ("time", "end", "clock", "hour") else "-")
 
     def entries(self, rows: pl.DataFrame, role: str) -> pl.Series:
         return rows.with_columns(self.entry(role).alias(role))[role]

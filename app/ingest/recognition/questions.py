@@ -16,6 +16,7 @@ from app.ingest.values.units import CONCENTRATION, PARTICLES, POLLUTANTS
 from app.ingest.values.words import split
 
 _OF_A_PERIOD = re.compile(r"(q|h|fy)?\d*(st|nd|rd|th)?|quarter|to|bis")
+_FINANCIAL_YEAR = re.compile("|".join(rf"(?<![\d/-]){2000 + n}[/-]{n + 1:02}(?![\d/-])" for n in range(12)))
 _BOOKKEEPING = re.compile("change|updat|modif|creat|insert|export|publi|opened|closed", re.IGNORECASE)
 
 
@@ -48,7 +49,10 @@ def about_periods(roles: Roles) -> None:
     header, taken = roles.header, {one.label for one in roles.having(MEAN)}
     if any(one.rank == GIVEN for one in roles.having("value", *POLLUTANTS)):
         return
-    for index in filter(header.has_numbers, [*roles.unknown, *(one.index for one in roles.having(*POLLUTANTS))]):
+    # `2010/11` is November only beside a month that can be nothing else.
+    months = [one.index for one in roles.having(MEAN) if _FINANCIAL_YEAR.search(one.name)]
+    doubtful = [*roles.unknown, *(one.index for one in roles.having(*POLLUTANTS))]
+    for index in filter(header.has_numbers, months if len(months) == len(roles.having(MEAN)) > 0 else doubtful):
         name = header.names[index]
         words = [word for word in CONCENTRATION.without_unit(split(name)) if word not in POLLUTANTS]
         has_month = {*words} & calendar.MONTHS.keys()
@@ -56,7 +60,11 @@ def about_periods(roles: Roles) -> None:
         says_no_more = words[1:] and all(word in calendar.MONTHS or _OF_A_PERIOD.fullmatch(word) for word in words)
         found = exposures.find(name) or (calendar.find(name) if has_month else None)
         is_other = {*words} & word_lists()["no_concentration"] or names.is_other_substance(name)
-        if (is_dated and says_no_more) or (taken and found and found[0] not in taken and not is_other):
+        if (
+            index in months
+            or (is_dated and says_no_more)
+            or (taken and found and found[0] not in taken and not is_other)
+        ):
             raise BadInput(
                 f"The column {name!r} seems to be for a period, but is not understood. Head it by only its first and "
                 "last day, as in 2023-04-01 to 2024-03-31. To take only the stations, give --kind stations."

@@ -68,6 +68,8 @@ def understood(plan: Plan) -> Understood:
         known, given = QUANTITIES.get(one.quantity or "", CONCENTRATION), plan.given_unit(one.quantity or "no2")
         beside = "the unit beside it" if one.qualifier("unit") or plan.layout.unit_in_flag else ""
         stated = known.unit if known.conversion(one.unit) == Conversion() else known.named(one.unit)
+        if known.conversion(one.unit) != known.conversion(stated):
+            stated = f"fractions of {stated}"
         unit = given or beside or stated or plan.layout.units.get(one.quantity or "value", known.unit)
         meanings[names[one.column]] = f"{one.quantity or 'value'} in {unit}" + f", over {one.label}" * bool(one.label)
     for column in (column for one in plan.series[:LISTED] for column in one.qualifiers):

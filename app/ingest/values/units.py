@@ -1,12 +1,15 @@
 """What is measured, the range in which a value is believable, and the units it may come in."""
 
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from app.ingest.values.words import fold, runs, split
+from app.ingest.values.words import fold, plain, runs, split
 
 # Litres per mole at 20 °C and 1013.25 hPa, the conditions to which the EU refers gases.
 MOLAR_VOLUME_L = 24.0551
+# Whole numbers of tenths or hundredths of the unit that follows, as in `0.1 µg/m³` and `1/10 °C`.
+FRACTION = r"(?<![\w.,])(?<!pm )(?:0[.,](?P<zeros>0*)1|1/10(?P<more>0*)|tenths(?: of)?)(?![\d.,]) ?"
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,10 @@ class Measurand:
 
     def conversion(self, text: str) -> Conversion | None:
         """From the unit that a text such as `P ugm-3 (FIDAS)` or `Ozon in µg/m³` names."""
+        if fraction := re.search(rf"{FRACTION}(?P<rest>.+)", plain(text), re.IGNORECASE):
+            unit, places = self.named(fraction["rest"]), 1 + len(fraction["zeros"] or fraction["more"] or "")
+            if unit and fold(fraction["rest"]).startswith(unit):
+                return replace(self.units[unit], factor=self.units[unit].factor / 10**places)
         return self.units.get(self.named(text))
 
     def named(self, text: str) -> str:
