@@ -83,7 +83,9 @@ class Descriptors:
     def _measure(self, xy_m: Floats, size_m: float) -> Measure:
         @cache
         def of_roads(roads: Sources) -> dict[str, Values]:
-            known = shapely.contains_xy(self._surveys["roads"].coverage, xy_m)
+            coverage = self._surveys["roads"].coverage
+            all_inside = len(xy_m) and coverage.contains(shapely.box(*xy_m.min(0) - 1, *xy_m.max(0) + 1))
+            known = all_inside or shapely.contains_xy(coverage, xy_m)
             unknown, blurred = np.where(known, np.float32(0), np.float32("nan")), roads.at(xy_m)
             found = _over_squares(roads, STREET_MEASURES, xy_m, size_m)
             found |= {name: formula(blurred) for name, formula in AREA_MEASURES.items()}

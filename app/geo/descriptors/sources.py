@@ -9,7 +9,7 @@ from functools import cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import gaussian_filter
+from scipy import sparse
 
 from app.geo.descriptors.flows import PIECE_M, USUAL, Pieces
 from app.geo.descriptors.lattices import TILE, Lattice
@@ -100,11 +100,22 @@ def _tile(start_m: Floats, end_m: Floats, amounts: Floats, sigma_m: float, corne
     x, y = (start[piece] + share[:, None] * along[piece]).T
     inside = (x >= 0) & (x < side - 1) & (y >= 0) & (y < side - 1)
     x, y, piece = x[inside], y[inside], piece[inside]
+    if not len(x):
+        return np.zeros((TILE + 1, TILE + 1, len(amounts)), np.float32)
     nodes = (y.astype(int) * side + x.astype(int) + np.array([[0], [1], [side], [side + 1]])).ravel()
     shares = np.stack([1 - y % 1, y % 1])[:, None] * np.stack([1 - x % 1, x % 1]) / dots[piece]
     scale = np.sqrt(2 * np.pi) * sigma_m / step_m**2
     sums = [np.bincount(nodes, (shares * band[near][piece] * scale).ravel(), side**2) for band in amounts]
+    blurred = np.array(sums, np.float32).reshape(-1, side, side).T
+    for _ in range(2):
+        blurred = (_blur() @ blurred.reshape(side, -1)).reshape(TILE + 1, -1, len(amounts)).swapaxes(0, 1)
+    return blurred.swapaxes(0, 1)
+
+
+@cache
+def _blur() -> sparse.csr_array:
+    """Along one axis, from a tile with its margins to the tile. This takes half the time of SciPy's filter."""
     # Sharing a dot and reading between nodes each blur by a sixth of a squared step.
-    sigma, tile = np.sqrt(STEPS_PER_SIGMA**2 - 1 / 3), np.array(sums, np.float32).reshape(-1, side, side)
-    blurred = gaussian_filter(tile, sigma, mode="constant", radius=MARGIN - 1, axes=(1, 2)) if len(x) else tile
-    return blurred[:, MARGIN:-MARGIN, MARGIN:-MARGIN].transpose(1, 2, 0)
+    taps = np.exp(-0.5 * np.arange(1 - MARGIN, MARGIN) ** 2 / (STEPS_PER_SIGMA**2 - 1 / 3))
+    shape = (TILE + 1, TILE + 1 + 2 * MARGIN)
+    return sparse.diags_array(taps / taps.sum(), offsets=range(1, 2 * MARGIN), shape=shape).tocsr().astype(np.float32)
