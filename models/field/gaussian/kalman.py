@@ -35,7 +35,9 @@ class Autoregressions:
     def smooth(self, y: Tensor, H: Tensor, hours: slice) -> Smoothed:
         """`y` is [B, T, C] with NaN for no reading, and `H` its noise's variance. Variances are for `hours` only."""
         (B, T, C), J = y.shape, len(self.covariance)
-        seen = y.isfinite().to(y)
+        seen, wanted = y.isfinite().to(y), range(T)[hours]
+        # The newest window ends in hours that have no reading yet, and those tell nothing of the earlier ones.
+        end = max(wanted.stop, int((seen.amax((0, 2)) * torch.arange(1, T + 1).to(y)).max()))
         y, H = y.nan_to_num()[..., None], torch.where(seen > 0, H, 1.0)
         decay = torch.exp(-1 / y.new_tensor(self.timescales_h)).repeat_interleave(C)[:, None]
         decay_both, stationary = decay * decay.T, torch.block_diag(*self.covariance)
@@ -46,7 +48,7 @@ class Autoregressions:
             return x.view(B, J, C, -1).sum(1)
 
         a, P, steps = y.new_zeros(B, J * C, 1), stationary.expand(B, -1, -1).contiguous(), []
-        for y_t, mask, H_t in zip(y.unbind(1), seen.unbind(1), H.unbind(1), strict=True):
+        for y_t, mask, H_t in zip(*(x[:, :end].unbind(1) for x in (y, seen, H)), strict=True):
             PZ = Z(P).mT.contiguous()
             ZPZ, both = Z(PZ), mask[:, :, None] * mask[:, None]
             F_inverse = torch.linalg.inv_ex(torch.addcmul(H_t.diag_embed(), ZPZ, both)).inverse * both
@@ -58,21 +60,21 @@ class Autoregressions:
             # Rounding errors in the antisymmetric part would grow from step to step.
             P = (P + P.mT).mul_(0.5)
 
-        wanted = range(T)[hours]
         r, N = torch.zeros_like(a), torch.zeros_like(P)
-        u, D, V = y.new_empty(B, T, C), y.new_empty(B, len(wanted), C), y.new_empty(B, len(wanted), C, C)
-        for t in reversed(range(T)):
+        u, D, V = y.new_zeros(B, T, C), y.new_empty(B, len(wanted), C), y.new_empty(B, len(wanted), C, C)
+        for t in reversed(range(end)):
             PZ, ZPZ, F_inverse, K, scaled_v = steps.pop()
             r = decay * r
             u_t = torch.baddbmm(scaled_v, K.mT, r, alpha=-1)
             u[:, t] = u_t[..., 0]
-            r = r + u_t.repeat(1, J, 1)
+            r.view(B, J, C, 1).add_(u_t[:, None])
             if not wanted or t < wanted.start:
                 continue
             NK = N.mul_(decay_both) @ K
             D_t = torch.baddbmm(F_inverse, K.mT, NK)
-            change = (0.5 * D_t.repeat(1, J, 1) - NK).repeat(1, 1, J)
-            N += change + change.mT
+            change = torch.add(NK.view(B, J, C, C), D_t[:, None], alpha=-0.5).flatten(1, 2)
+            N.view(B, -1, J, C).sub_(change[:, :, None])
+            N.view(B, J, C, -1).sub_(change.mT.contiguous()[:, None])
             if t in wanted:
                 D[:, t - wanted.start] = D_t.diagonal(dim1=1, dim2=2)
                 V[:, t - wanted.start] = torch.baddbmm(ZPZ, PZ.mT, N @ PZ, alpha=-1)
