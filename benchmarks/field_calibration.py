@@ -1,6 +1,6 @@
 """How often the 90 % interval holds where a map has least to go on: silent hours, no roads, new noise, cheap sensors.
 
-AIRGRID_TEST_DATA=... python -m benchmarks.field_calibration [--validation] [silence roads noise low_cost]
+AIRGRID_TEST_DATA=... python -m benchmarks.field_calibration [--validation] [silence outage roads noise low_cost]
 
 Defaults are set with `--validation`, which reads only the training periods.
 """
@@ -17,6 +17,7 @@ from app.simulation import air, city
 from benchmarks import cities
 from benchmarks.cities import hour_of
 from benchmarks.field_accuracy import DEVICE, UNTRAINED_H, trained
+from models import missing
 from models.field.evaluation import trials
 from models.field.evaluation.trials import Trial
 from models.field.inputs import History, Places, Stations
@@ -25,6 +26,7 @@ from models.field.queries import sample
 from models.field.training import fit_prior
 from models.field.windows import DAY
 from models.scores import Outcomes
+from worker.field import outages
 
 EVENINGS = 40
 # Simulated low-cost sensors read between these multiples of the truth together, and each differs by this share.
@@ -72,6 +74,25 @@ def silence(validation: bool) -> None:
     days = range(first, first + 24 * 360, 24 * 6)
     gaps = [served(untrained(history, d - 12), [silent(DAY.around(history, d - 24, 3), d - 12, d + 30)]) for d in days]
     row("Augsburg, all stations silent for 42 hours", history.pollutants, Outcomes.join(gaps))
+
+
+def outage(validation: bool) -> None:
+    """The factor that a period's mean is doubted by, when a twentieth to a quarter of its hours have no value."""
+    chance, periods = np.random.default_rng(0), {"augsburg": ("2019", "2020"), "madrid": ("2021", "2022")}
+    held: dict[tuple[int, str], list[bool]] = {}
+    for name, firsts in (periods | {"beijing": ("2015-03", "2016-03")}).items():
+        history, start = cities.load(name).history, hour_of(firsts[not validation])
+        year = np.exp(missing.mean(np.log1p(history.between(start, start + 360 * 24).readings.clip(0)), 1))
+        for days in (30, 360):
+            for series in np.tile(year.T.reshape(-1, 24 * days), (days // 3, 1)):
+                length = int(chance.uniform(0.05, 0.25) * len(series))
+                lost = np.isin(np.arange(len(series)) - chance.integers(len(series) - length), range(length))
+                known = np.where(lost, np.nan, series)
+                low, high = np.quantile(outages.factors(known, lost, 200), [0.05, 0.95]) * np.nanmean(known)
+                held.setdefault((days, name), []).append(low <= np.nanmean(series) <= high)
+    for days in (30, 360):
+        cells = (f"{name} {100 * np.mean(each):.1f}" for (length, name), each in held.items() if length == days)
+        print(f"| The mean of {days} days with a long outage | {', '.join(cells)} |", flush=True)
 
 
 def without_layers(name: str) -> History:
@@ -164,7 +185,7 @@ def low_cost(validation: bool) -> None:
 
 
 if __name__ == "__main__":
-    cases = {case.__name__: case for case in (silence, roads, noise, low_cost)}
+    cases = {case.__name__: case for case in (silence, outage, roads, noise, low_cost)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=list(cases), help=f"any of {', '.join(cases)}")
     parser.add_argument("--validation", action="store_true")
