@@ -39,6 +39,8 @@ def trained(history: History, preset: str = "default", effort: float = 1.0) -> F
     model = where_it_wins(history, train(history, DEVICE, preset=preset, effort=effort))
     if effort == 1:
         print(f"Trained the {preset} preset in {time.process_time() - start:.0f} s of CPU.")
+    if effort == 1 and (learned := model.learned):
+        print(f"The joint network's share is {learned.joint_share}; kept to the gaps: {learned.gaps_only}.")
     return model
 
 

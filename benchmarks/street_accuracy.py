@@ -130,10 +130,14 @@ def unseen(
         row(f"{case}: annual means", truth, np.array(predicted))
 
 
-def london(number: int = 2019) -> None:
+def london_city() -> City:
     extra = cities.folder("london") / "extra"
     layers = {"laei_no2": extra / "laei2019_no2_100m.tif", "counts": extra / "traffic_counts_8am.csv"}
-    unseen("London, with raster and counts", cities.load("london", layers), year(number), year(number), 5, "no2", True)
+    return cities.load("london", layers)
+
+
+def london(number: int = 2019) -> None:
+    unseen("London, with raster and counts", london_city(), year(number), year(number), 5, "no2", True)
 
 
 def madrid(number: int = 2019) -> None:

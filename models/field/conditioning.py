@@ -11,7 +11,7 @@ from models.field.fitting import newcomers
 from models.field.gaussian.kriging import fuse
 from models.field.inputs import History, Passes, Places
 from models.field.learned import features
-from models.field.learned.corrections import GAP, PLACE, Learned
+from models.field.learned.corrections import GAP, PLACE, Gaps
 from models.field.model import FieldModel
 from models.field.posterior import at_stations
 from models.field.posterior.at_places import Kriger, Located
@@ -45,6 +45,7 @@ class Asked:
     near: Tensor  # [n]: the places near a station
     shares: Tensor  # [S, n]: how far each is each of the kriger's stations
     fresh: Fresh | None = None
+    in_gaps: Tensor | None = None  # [2, hours, S], as from `Gaps.corrections`
 
     @property
     def at_station(self) -> Tensor:
@@ -54,36 +55,36 @@ class Asked:
 
 @dataclass(frozen=True)
 class Conditioned:
-    learned: Learned | None
+    gaps: Gaps | None  # of a trained model
     history: History
     prior: Prior  # adapted to the history
     krigers: tuple[Kriger, ...]
     hours: Integers  # those asked for, since 1970
     smoothed: StationPosterior  # as one window of those hours
     slot: Integers  # [1, hours]
-    shown: tuple[Tensor, ...]  # to a trained model: the covariates and the wind, each [1, hours, any]
     fresh: tuple[Fresh | None, ...]  # by pollutant
 
     @classmethod
-    def of(cls, model: FieldModel, history: History, window: Window, hours: Integers) -> "Conditioned":
-        """`hours` are counted from the first that is served."""
+    def of(
+        cls, model: FieldModel, history: History, window: Window, hours: Integers, only_cells: bool = False
+    ) -> "Conditioned":
+        """`hours` are counted from the first that is served. Cells need no margins for the stations' gaps."""
         prior, slot = newcomers.adapt(model.prior, history), window.stack(slots(history))
         learned = model.learned if prior.blocks else None
-        read = window.served(max(features.MARGIN_H * bool(learned), REACH_H * bool(history.passes)))
+        margin_h = max(features.MARGIN_H * (bool(learned) and not only_cells), REACH_H * bool(history.passes))
+        in_span = hours % window.served_h + window.before_h
+        read = window.served(margin_h) if margin_h else slice(int(in_span.min()), int(in_span.max()) + 1)
         screened = screen(prior, history.stations, window.stack(calibrated(prior, history)), slot)
-        smoothed, slot, shown = at_stations.smooth(prior, screened, read, model.device), slot[:, read], []
+        smoothed, slot, gaps = at_stations.smooth(prior, screened, read, model.device), slot[:, read], None
+        at = hours[None] // window.served_h, in_span[None] - read.start
         if learned:
             scaling, tensor = learned.scaling, smoothed.expected.new_tensor
-            shown = [tensor(window.stack(x)[:, read]) for x in (scaling.covariates(history), scaling.wind(history))]
-            background = tensor(prior.background.at(slot) - prior.pollutants.level)
-            smoothed = learned.in_gaps(prior, history.stations, smoothed, background, *shown)
+            shown = (tensor(window.stack(x)[:, read]) for x in (scaling.covariates(history), scaling.wind(history)))
+            gaps = Gaps(learned, prior, history.stations, smoothed, slot, tuple(shown), at)
         krigers = tuple(Kriger.of(prior, history.stations, p, model.device) for p in range(len(history.pollutants)))
-        at = hours[None] // window.served_h, hours[None] % window.served_h + window.before_h - read.start
         hours, first_hour = history.first_hour + window.before_h + hours, history.first_hour + read.start
         fresh = tuple(_fresh(kriger, history.passes, smoothed, slot, first_hour) for kriger in krigers)
-        return cls(
-            learned, history, prior, krigers, hours, smoothed.at(*at), slot[at], tuple(x[at] for x in shown), fresh
-        )
+        return cls(gaps, history, prior, krigers, hours, smoothed.at(*at), slot[at], fresh)
 
     def ask(self, places: Places, stations: Integers) -> list[Asked]:
         """For each pollutant."""
@@ -98,33 +99,41 @@ class Conditioned:
         return asked
 
     def mixture(self, asked: list[Asked]) -> Mixture:
-        return Mixture([self._marginals(each) for each in asked], self.prior.part_and_whole)
+        return Mixture([self._marginals(each) for each in self._with_corrections(asked)], self.prior.part_and_whole)
+
+    def _with_corrections(self, asked: list[Asked]) -> list[Asked]:
+        """Only the stations' own series need them, so a map of cells does without the networks."""
+        if not self.gaps or not len(asked[0].near):
+            return asked
+        wanted = np.zeros(len(self.history.stations), bool)
+        for each in asked:
+            wanted[each.kriger.stations[each.shares.any(1)].tolist()] = True
+        found = self.gaps.corrections(wanted)
+        return [replace(each, in_gaps=found[..., each.kriger.stations, each.kriger.pollutant]) for each in asked]
 
     def _marginals(self, asked: Asked) -> Marginals:
         kriger, located, own = asked.kriger, asked.located, asked.at_station
         kriged, name = kriger.krige(located, self.smoothed), self.prior.pollutant_names[kriger.pollutant]
         centre = located.background.at(self.slot) + kriged.components.sum(0)
         local, bends = kriged.local_variance, centre.new_zeros(len(NODES), len(own))
-        if self.learned and name in self.learned.prior.pollutant_names:
-            trained, (covariates, wind) = self.learned.prior.pollutant_names.index(name), self.shown
-            bends = self.learned.bends[trained, PLACE, :, None].lerp(self.learned.bends[trained, GAP, :, None], own)
-            if len(kriger.stations) > 1 and not self.learned.gaps_only:
+        if self.gaps and name in (learned := self.gaps.learned).prior.pollutant_names:
+            trained = learned.prior.pollutant_names.index(name)
+            bends = learned.bends[trained, PLACE, :, None].lerp(learned.bends[trained, GAP, :, None], own)
+            if len(kriger.stations) > 1 and not learned.gaps_only:
+                covariates, wind = (x[self.gaps.asked] for x in self.gaps.shown)
                 edges = features.place_edges(kriger, located)
                 inputs = features.of_places(kriger, located, edges, kriged, self.smoothed, wind)
-                correction = self.learned.network.places[trained](inputs, covariates)
+                correction = learned.network.places[trained](inputs, covariates)
                 factor = (2 * correction.log_scale).exp()
-                centre, local, kriged = (
-                    centre + correction.nudge,
-                    local * factor,
-                    replace(kriged, gap_variance=kriged.gap_variance * factor),
-                )
+                centre, local = centre + correction.nudge, local * factor
+                kriged = replace(kriged, gap_variance=kriged.gap_variance * factor)
 
         centre, elsewhere, one_sided = centre[0], 1 - own**2, kriger.one_sided(located, self.smoothed)
         level = (elsewhere * located.level.variance.float()).repeat(len(centre), 1)
         local, gap, bendable = elsewhere * local[0], elsewhere * kriged.gap_variance[0], torch.ones_like(centre)
         if len(near := asked.near):
             share, low_cost = own[near], centre.new_tensor(kriger.low_cost)
-            their_centre, their_variance, their_gaps = self._at_stations(kriger) @ asked.shares
+            their_centre, their_variance, their_gaps = self._at_stations(kriger, asked.in_gaps) @ asked.shares
             centre[:, near] = (1 - share) * centre[:, near] + their_centre
             local[:, near] += share * their_variance
             bendable[:, near] = (1 - share + their_gaps).round(decimals=4)
@@ -138,7 +147,7 @@ class Conditioned:
         found = Marginals(centre, level, gain, local, gap, silence, one_sided, bendable, bends, shift)
         return asked.fresh.refined(found, located.support, self.hours, 1 - own) if asked.fresh else found
 
-    def _at_stations(self, kriger: Kriger) -> Tensor:
+    def _at_stations(self, kriger: Kriger, in_gaps: Tensor | None) -> Tensor:
         """[3, hours, S]: the centre, the variance, and 1 where there is no reading."""
         smoothed = self.smoothed
         series = (smoothed.expected, smoothed.expected_variance, smoothed.own_reading, smoothed.sensor_variance)
@@ -147,6 +156,8 @@ class Conditioned:
             x[0][:, kriger.stations, kriger.pollutant] for x in (background, *series)
         )
         gap = reading.isnan()
+        if in_gaps is not None:
+            expected, variance = expected + in_gaps[0], variance * (2 * in_gaps[1]).exp()
         variance = variance + ((reading - expected) ** 2 - EVENT_SPREADS**2 * (variance + noise)).nan_to_num().clamp(
             min=0
         )
@@ -197,4 +208,4 @@ def condition(model: FieldModel, query: Query) -> Iterator[Conditioned]:
         some = wanted[batch == number]
         first, last = some[[0, -1]] // window.served_h
         part = window.around(history, query.first_served_hour + first * window.served_h, last + 1 - first)
-        yield Conditioned.of(model, part, window, some - first * window.served_h)
+        yield Conditioned.of(model, part, window, some - first * window.served_h, bool(query.places.size_m))

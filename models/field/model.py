@@ -34,7 +34,9 @@ class FieldModel:
         prior = self.prior
         settings = {"format": FORMAT, "preset": self.preset, "hyperprior": asdict(prior.hyperprior)}
         settings |= {"pollutants": prior.pollutant_names, "stations": prior.station_ids, "blocks": len(prior.blocks)}
-        settings["gaps_only"] = bool(self.learned and self.learned.gaps_only)
+        if learned := self.learned:
+            settings |= {"gaps_only": learned.gaps_only, "joint_share": learned.joint_share}
+            settings["generation"] = learned.network.generation
         stored = Stored(settings, {}).plus("", {"xy_m": prior.xy_m, "correlation": prior.correlation})
         stored = stored.plus("pollutants.", vars(prior.pollutants)).plus("sites.", vars(prior.sites))
         for number, block in enumerate(prior.blocks):
@@ -62,5 +64,8 @@ class FieldModel:
         scaling = stored.record(Scaling, "scaling.")
         if settings["preset"] == "paper":
             return cls(prior, device, paper=Paper(prior, stored.fill(PaperNetwork(prior), device).eval(), scaling))
-        networks = stored.fill(Networks(*prior.measured.shape), device).eval()
-        return cls(prior, device, Learned(prior, networks, scaling, gaps_only=settings["gaps_only"]))
+        networks = stored.fill(
+            Networks(len(prior.station_ids), len(prior.pollutant_names), settings["generation"]), device
+        ).eval()
+        learned = Learned(prior, networks, scaling, settings["joint_share"], gaps_only=settings["gaps_only"])
+        return cls(prior, device, learned)

@@ -9,7 +9,7 @@ from models.field.evaluation.trials import Trial
 from models.field.inputs import History, sites_of
 from models.field.model import FieldModel
 from models.field.windows import DAY, GATE_DAYS, gate_days, held_out
-from models.missing import Integers, Mask
+from models.missing import Integers
 
 # Bounds the work: the days times the stations.
 STATION_DAYS = 500
@@ -47,7 +47,9 @@ def compare(history: History, candidate: FieldModel, live: FieldModel | None) ->
 
     An unseen site is taken out of the model with its level and covariances, and asked for as a point.
     """
-    gaps, unseen = _trials(history, gate_days(history))
+    days = _days(history, gate_days(history))
+    gaps = [trial for day in days for trial in (trials.remask(day), *(trials.outage(day, x) for x in _folds(day)))]
+    unseen = _unseen_trials(days)
 
     def errors(model: FieldModel | None) -> Errors | None:
         return Errors(_error(model, gaps), _error(model, unseen) if unseen else None) if model and gaps else None
@@ -57,27 +59,29 @@ def compare(history: History, candidate: FieldModel, live: FieldModel | None) ->
 
 
 def where_it_wins(history: History, model: FieldModel) -> FieldModel:
-    """With its corrections kept to the stations' gaps, unless they also help unseen places on the validation days."""
+    """With its corrections kept to the stations' gaps, if they do harm at unseen places on the validation days."""
     hours = history.measured_hours
-    _, unseen = _trials(history, np.unique(hours[held_out(hours)] // DAY.served_h) * DAY.served_h)
-    if not model.learned or not unseen:
+    first_hours = np.unique(hours[held_out(hours)] // DAY.served_h) * DAY.served_h
+    if not model.learned or not (unseen := _unseen_trials(_days(history, first_hours))):
         return model
-    return min(replace(model, learned=replace(model.learned, gaps_only=True)), model, key=lambda x: _error(x, unseen))
+    kept = replace(model, learned=replace(model.learned, gaps_only=True))
+    return model if _error(model, unseen) <= UNSEEN_TOLERANCE * _error(kept, unseen) else kept
 
 
-def _trials(history: History, first_hours: Integers) -> tuple[list[Trial], list[Trial]]:
-    """Of gaps and of unseen sites, on the newest of these days."""
-    site, gaps, unseen = sites_of(history.stations.places.xy_m), [], []
-    for first_hour in first_hours[-min(GATE_DAYS, max(2, STATION_DAYS // max(1, len(site)))) :].tolist():
-        day = DAY.around(history, first_hour)
-        folds = _folds(site, np.isfinite(DAY.inner(day.readings)).any((0, 2)))
-        gaps += [trials.remask(day), *(trials.outage(day, fold) for fold in folds)]
-        unseen += [_blind(day, fold) for fold in folds if len(folds) > 1]
-    return gaps, [trial for trial in unseen if np.isfinite(trial.truth).any()]
+def _days(history: History, first_hours: Integers) -> list[History]:
+    """The windows of the newest of these days."""
+    count = min(GATE_DAYS, max(2, STATION_DAYS // max(1, len(history.stations))))
+    return [DAY.around(history, first_hour) for first_hour in first_hours[-count:].tolist()]
 
 
-def _folds(site: Integers, reporting: Mask) -> list[Integers]:
+def _unseen_trials(days: list[History]) -> list[Trial]:
+    blind = [_blind(day, fold) for day in days if len(folds := _folds(day)) > 1 for fold in folds]
+    return [trial for trial in blind if np.isfinite(trial.truth).any()]
+
+
+def _folds(day: History) -> list[Integers]:
     """Stations at one site go together."""
+    site, reporting = sites_of(day.stations.places.xy_m), np.isfinite(DAY.inner(day.readings)).any((0, 2))
     sites = np.unique(site[reporting])
     return [np.flatnonzero(np.isin(site, sites[fold::FOLDS])) for fold in range(min(FOLDS, len(sites)))]
 

@@ -54,10 +54,19 @@ class Targets:
     def inputs(self) -> Inputs:
         return Inputs(self.context, self.nudges)
 
+    @property
+    def usual_weight(self) -> Tensor:
+        return self.weight.mean().clamp(min=1e-6)
+
+    def drawn(self, size: int, hours: int | None = None) -> "Targets":
+        """Some rows at random, and of those only so many hours."""
+        first = int(torch.randint(self.error.shape[1] - hours + 1, ())) if hours else 0
+        return self.rows((torch.randint(len(self.error), (size,)), slice(first, hours and first + hours)))
+
     def batches(self, size: int) -> Iterator["Targets"]:
         return (self.rows(slice(start, start + size)) for start in range(0, len(self.error), size))
 
-    def rows(self, index: Tensor | slice) -> "Targets":
+    def rows(self, index: Tensor | slice | tuple[Tensor, slice]) -> "Targets":
         return Targets(*(tensor[index] for tensor in vars(self).values()))
 
 
@@ -80,7 +89,9 @@ def hide(generator: np.random.Generator, stations: int, pollutants: int) -> tupl
         return np.abs(hour - generator.uniform(READ.start, READ.stop, shape)) < length / 2
 
     hidden |= block(generator.uniform(0, 0.5), 72, (stations, columns))
-    hidden |= block(0.3, 12, (1, 1)) & (generator.random((stations, 1)) < generator.choice([0.7, 1]))
+    # A network's data line fails for many of its stations at once, or for all, and mostly for an hour or two.
+    for chance, longest_h in ((0.4, 24), (0.5, 8), (0.5, 3), (0.5, 2)):
+        hidden |= block(chance, longest_h, (1, 1)) & (generator.random((stations, 1)) < generator.uniform(0.3, 1.4))
     if stations > 1 and generator.random() < 0.6:
         hidden[:, generator.permutation(stations)[: generator.integers(1, stations // 6 + 2)]] = True
     future = int(generator.integers(SERVED.start + 1, READ.stop)) if generator.random() < 0.2 else SPAN_H
@@ -99,9 +110,9 @@ def prepare(
 ) -> Examples:
     """`count` windows whose targets lie in the `scored` hours [T] of a history that is padded by a window's span."""
     values, slot, shift = calibrated(prior, history), slots(history), prior.pollutants.shift
-    truth = np.where(
-        scored[:, None, None], screen(prior, history.stations, values, slot, fitting=True).ordinary, np.nan
-    )
+    known = screen(prior, history.stations, values, slot, fitting=True)
+    # A reference station's excess over its neighbours is the truth in its own gaps, and nowhere else.
+    truth = np.where(scored[:, None, None], np.where(known.reference, known.anomaly, known.ordinary), np.nan)
     middles = generator.choice(np.flatnonzero(np.isfinite(truth).any((1, 2))), count)
     covariates, wind = scaling.covariates(history), scaling.wind(history)
     krigers = [Kriger.of(prior, history.stations, p, device) for p in range(len(history.pollutants))]
@@ -134,7 +145,7 @@ def prepare(
             shown,
             tensor(np.where(silent, 0, wind[read])),
         )
-        absent = tensor(hidden.all(1) & ~history.stations.low_cost[:, None])
+        absent = tensor(hidden.all(1, keepdims=True) & known.reference & (known.excess_variance[read] == 0))
         places = [_as_places(kriger, smoothed, stations, absent, slot[read]) for kriger in krigers]
         parts.append(Examples(stations, places))
         progress((number + 1) / len(batches))
@@ -154,7 +165,7 @@ def _as_places(
     inputs = features.of_places(kriger, located, edges, kriged, smoothed, stations.wind)
     missed_profile = kriger.city.profile + kriger.own_profiles - located.background.profile
     error = stations.error[own] + smoothed.expected[own] + missed_profile[slot] - kriged.components.sum(0)
-    weight = stations.weight[own] * absent[own][:, None]
+    weight = stations.weight[own] * absent[own]
     where = weight.nonzero(as_tuple=True)
     per_place = (inputs.context, inputs.nudges, error, (kriged.local_variance + kriged.gap_variance).sqrt(), weight)
     per_hour = (stations.covariates, stations.wind)

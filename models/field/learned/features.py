@@ -6,13 +6,14 @@ import torch
 from torch import Tensor
 
 from models.field.learned import graph
-from models.field.posterior.at_places import Kriger, Located, PlacePosterior
+from models.field.posterior.at_places import MIDDLE_SCALE, Kriger, Located, PlacePosterior
 from models.field.posterior.at_stations import StationPosterior
 
 # The network reads this many hours on each side of a window.
 MARGIN_H = 12
-STATION_CONTEXT, STATION_NUDGES = 14, 6
-PLACE_CONTEXT, PLACE_NUDGES = 8, 1
+STATION_CONTEXT, STATION_NUDGES = 14, 10
+VALUE = 5  # in a station's context
+PLACE_CONTEXT, PLACE_NUDGES = 10, 1
 # Brings differences between anomalies, which are about 0.2, to the size that a network expects.
 GAIN = 4.0
 
@@ -43,6 +44,7 @@ def of_stations(smoothed: StationPosterior, background: Tensor) -> Inputs:
     later = seen.shape[1] - 1 - later
     value, own = best + background.nan_to_num(), best - city
     blend = until / (since + until)
+    hour_before, hour_after = torch.cat([value[:, :1], value[:, :-1]], 1), torch.cat([value[:, 1:], value[:, -1:]], 1)
 
     def bridged(series: Tensor) -> Tensor:
         return torch.lerp(series.gather(1, later), series.gather(1, earlier), blend) - series
@@ -57,7 +59,7 @@ def of_stations(smoothed: StationPosterior, background: Tensor) -> Inputs:
         background.nan_to_num() * 2,
         *(torch.asinh(GAIN * (x - over_stations(x, measured))) for x in smoothed.components[1:]),
         torch.asinh(GAIN * smoothed.components[0]),
-        torch.asinh(GAIN * (value - torch.cat([value[:, :1], value[:, :-1]], 1))),
+        torch.asinh(GAIN * (value - hour_before)),
         over_stations(standard.abs().clamp(max=5), seen),
         1 / since,
         1 / until,
@@ -69,6 +71,10 @@ def of_stations(smoothed: StationPosterior, background: Tensor) -> Inputs:
         bridged(own),
         surprise.gather(1, earlier) / since,
         surprise.gather(1, later) / until,
+        hour_before - value,
+        hour_after - value,
+        smoothed.excess,
+        smoothed.excess.gather(1, earlier) / since + smoothed.excess.gather(1, later) / until,
     ]
     return Inputs(*(torch.where(measured[..., None], torch.stack(x, -1), 0) for x in (context, nudges)))
 
@@ -107,6 +113,11 @@ def of_places(
     def spread(x: Tensor) -> Tensor:
         return ((x**2 @ edges[0].T - (x @ edges[0].T) ** 2).clamp(min=0) + 1e-3).sqrt()
 
+    leaned_on = located.parts[MIDDLE_SCALE].weights.abs().float().T
+    apart = stations**2 @ leaned_on - 2 * anomaly * (stations @ leaned_on) + anomaly**2 * leaned_on.sum(0)
+    surprise = torch.where(
+        smoothed.reading.isnan(), smoothed.expected_variance, (smoothed.reading - smoothed.expected) ** 2
+    )
     context = [
         anomaly.clamp(-2, 2),
         torch.asinh(GAIN * kriged.components[0]),
@@ -116,7 +127,9 @@ def of_places(
         spread(parts[1]).log() + 3,
         (kriged.local_variance / located.unexplained).log(),
         torch.log1p(kriged.gap_variance / located.unexplained),
+        (apart.clamp(min=0) + 1e-3).log() / 2 + 2,
+        (surprise[..., kriger.stations, kriger.pollutant] @ leaned_on + 1e-3).log() / 2 + 2,
     ]
-    # Freer nudges fit the stations better and every unseen place worse.
+    # Only a `PlaceHead` nudges the mean.
     from_upwind = wind[..., :1] * east + wind[..., 1:] * north
     return Inputs(torch.stack(context, -1), from_upwind[..., None])

@@ -37,8 +37,8 @@ class StationPosterior:
     noisy: Tensor  # from 0 to 1: how far noise beyond the usual drowns the channel
     silence: Tensor  # [..., 1, P]: where no station measures, the share of the doubt that lasts for days
 
-    def at(self, window: Integers, hour: Integers) -> "StationPosterior":
-        """These [1, hours], as one window."""
+    def at(self, window: Integers, hour: Integers | slice) -> "StationPosterior":
+        """These [1, hours] as one window or, with a slice, some windows."""
         return StationPosterior(*(array[..., window, hour, :, :] for array in vars(self).values()))
 
 

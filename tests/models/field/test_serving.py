@@ -107,7 +107,7 @@ def test_samples_join_up_across_chunks_windows_and_counts(model):
 
 def test_a_draw_of_the_level_lasts_for_weeks(model):
     early, late = (
-        np.log(sample(model, Query(DAY.around(TOWN, hour), CELLS), 40, 0)).mean(1) for hour in (START + 72, TODAY)
+        np.log1p(sample(model, Query(DAY.around(TOWN, hour), CELLS), 40, 0)).mean(1) for hour in (START + 72, TODAY)
     )
     assert np.corrcoef((early - early.mean(0)).ravel(), (late - late.mean(0)).ravel())[0, 1] > 0.5
 

@@ -67,7 +67,7 @@ def test_a_model_that_harms_unseen_places_stays_out(trained):
 def test_corrections_that_harm_unseen_places_are_kept_to_the_gaps(trained):
     networks = deepcopy(trained.learned.network)
     for head in networks.places:
-        head.head[-1].bias.data[0] = 5
+        head.context.bias.data[0] = 5
     harmful = replace(trained, learned=replace(trained.learned, network=networks))
     served = FieldModel.restore(where_it_wins(PAST, harmful).stored(), CPU)
     errors = compare(PAST, served, harmful).errors
