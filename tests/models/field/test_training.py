@@ -24,8 +24,11 @@ def test_the_network_learns_what_the_prior_cannot(trained):
     hidden = [trials.outage(SPAN, np.array([station])) for station in range(world.STATIONS)]
     ours, prior = (trials.run(trials.served_by(x), hidden) for x in (trained, replace(trained, learned=None)))
     assert ours.score().crps < prior.score().crps
-    by_day = [x.where(x.step % 24 < 12).score().coverage for x in (ours, prior)]
-    assert by_day[0] > by_day[1] + 0.04
+    # The town's air is restless by day, so the prior's intervals hold too seldom then and too often by night.
+    (day, night), (prior_day, prior_night) = (
+        [x.where((x.step % 24 < 12) == is_day).score().coverage for is_day in (True, False)] for x in (ours, prior)
+    )
+    assert day > prior_day and abs(night - day) < 0.7 * (prior_night - prior_day)
 
 
 def test_training_is_repeatable_and_reports_progress():
