@@ -103,8 +103,9 @@ def madrid() -> None:
         row(f"{name}: fitting the prior", seconds(lambda history=history: fit_prior(history, DEVICE)))
         model, window = briefly_trained(history, start), DAY.around(history, start)
         for cells in grids:
+            # The first call also describes the cells.
             newest = seconds(
-                lambda model=model, window=window, cells=cells: summarise(model, Query(window, cells, NEWEST_HOUR))
+                lambda model=model, window=window, cells=cells: summarise(model, Query(window, cells, NEWEST_HOUR)), 2
             )
             peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
             row(f"{name}: the newest hour on {len(cells.xy_m):,} cells", newest, f"peak so far {peak_gb:.1f} GB")

@@ -23,7 +23,8 @@ Distribution = Mixture | Ensemble
 CHUNK_PLACES = 1_024
 CHUNK_VALUES = 100_000
 CHUNK_DRAWS = 4_800
-# A GPU takes so many chunks at once, as long as their places times the measured sites stay under a bound.
+# So many chunks are taken at once, as long as their places times the measured sites stay under a bound.
+CPU_CHUNKS, CPU_CHUNK_PAIRS = 4, 100_000
 GPU_CHUNKS, GPU_CHUNK_PAIRS = 100, 4_000_000
 
 
@@ -86,10 +87,12 @@ def health(model: FieldModel, history: History, hour: int | None = None) -> list
 
 
 def _chunks(conditioned: Conditioned, places: Places, stations: Integers | None) -> Iterator[tuple[slice, list[Asked]]]:
-    size = min(CHUNK_PLACES, max(1, CHUNK_VALUES // len(conditioned.hours)))
-    if conditioned.smoothed.expected.is_cuda:
-        known = max(1, *(len(kriger.levels.residual) for kriger in conditioned.krigers))
-        size = max(size, min(GPU_CHUNKS * size, GPU_CHUNK_PAIRS // known))
+    fitting = max(1, CHUNK_VALUES // len(conditioned.hours))
+    size, known = min(CHUNK_PLACES, fitting), max(1, *(len(kriger.levels.residual) for kriger in conditioned.krigers))
+    on_cpu = min(CPU_CHUNKS * size, CPU_CHUNK_PAIRS // known, fitting)
+    size = max(
+        size, min(GPU_CHUNKS * size, GPU_CHUNK_PAIRS // known) if conditioned.smoothed.expected.is_cuda else on_cpu
+    )
     stations = np.full(len(places), -1) if stations is None else stations
     for start in range(0, len(stations), size):
         where = slice(start, start + size)

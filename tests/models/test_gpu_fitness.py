@@ -113,7 +113,7 @@ def test_chunks_grow_on_a_gpu_only_while_the_stations_are_few(monkeypatch):
         return max(sizes)
 
     model = fit_prior(SHORT, CPU)
-    monkeypatch.setattr(queries, "CHUNK_PLACES", 25)
-    assert (largest_chunk(CPU), largest_chunk(CUDA)) == (25, 100)
+    monkeypatch.setattr(queries, "CHUNK_PLACES", 10)
+    assert (largest_chunk(CPU), largest_chunk(CUDA)) == (40, 100)
     monkeypatch.setattr(queries, "GPU_CHUNK_PAIRS", 40 * world.STATIONS)
     assert largest_chunk(CUDA) == 40
