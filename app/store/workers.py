@@ -39,8 +39,10 @@ def broker() -> Celery:
 
 def wake(queue: str) -> bool:
     """Says whether the broker took the wake-up. A lost one only delays a job, since workers look for missed jobs."""
+    name = str(queue)
     try:
-        broker().send_task(WAKE_TASK, args=[str(queue)], queue=str(queue), expires=60, time_limit=TIME_LIMIT_S[queue])
+        # A job may be of a queue that only a later release knows.
+        broker().send_task(WAKE_TASK, args=[name], queue=name, expires=60, time_limit=TIME_LIMIT_S.get(name))
     except OperationalError as error:
         log.warning("The broker is not answering: %s", error)
         return False

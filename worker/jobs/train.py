@@ -7,7 +7,7 @@ from app.recipes.kinds import TrainingRecipe
 from app.store import revisions, versions
 from app.store.database import Db
 from app.store.versions import FIELD
-from models.field.evaluation.gate import compare, where_it_wins
+from models.field.evaluation.gate import judged, where_it_wins
 from models.field.forecast import forecaster
 from models.field.model import FieldModel
 from models.field.training import train
@@ -26,7 +26,7 @@ def run(work: Work, recipe: TrainingRecipe) -> Outcome:
 
     model = where_it_wins(history, train(history, weights.device(), within(work.progress, 0, 0.6), recipe.preset))
     ahead = forecaster.train(model.prior, history, within(work.progress, 0.6, 0.95))
-    comparison = compare(history, model, rival)
+    model, comparison = judged(history, model, rival)
     scores = {name: errors and errors.gaps for name, errors in comparison.errors.items()}
     scores |= {f"{name}_unseen": errors and errors.unseen for name, errors in comparison.errors.items()}
     facts: dict[str, Any] = {"validation": scores, "radii_attention": model.radii_attention(), "preset": recipe.preset}

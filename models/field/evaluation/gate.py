@@ -58,14 +58,28 @@ def compare(history: History, candidate: FieldModel, live: FieldModel | None) ->
     return Comparison({"this": errors(candidate), "live": errors(live), "prior": errors(prior)})
 
 
+def judged(history: History, candidate: FieldModel, live: FieldModel | None) -> tuple[FieldModel, Comparison]:
+    """A model that fails with its scale at unseen places may still pass without it."""
+    comparison = compare(history, candidate, live)
+    if not comparison.better and candidate.learned and not candidate.learned.gaps_only:
+        second = compare(history, kept := _kept_to_gaps(candidate), live)
+        if second.better:
+            return kept, second
+    return candidate, comparison
+
+
 def where_it_wins(history: History, model: FieldModel) -> FieldModel:
     """With its corrections kept to the stations' gaps, if they do harm at unseen places on the validation days."""
     hours = history.measured_hours
     first_hours = np.unique(hours[held_out(hours)] // DAY.served_h) * DAY.served_h
     if not model.learned or not (unseen := _unseen_trials(_days(history, first_hours))):
         return model
-    kept = replace(model, learned=replace(model.learned, gaps_only=True))
+    kept = _kept_to_gaps(model)
     return model if _error(model, unseen) <= UNSEEN_TOLERANCE * _error(kept, unseen) else kept
+
+
+def _kept_to_gaps(model: FieldModel) -> FieldModel:
+    return replace(model, learned=model.learned and replace(model.learned, gaps_only=True))
 
 
 def _days(history: History, first_hours: Integers) -> list[History]:

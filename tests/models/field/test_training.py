@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from models.field.evaluation import baselines, trials
-from models.field.evaluation.gate import compare, where_it_wins
+from models.field.evaluation.gate import compare, judged, where_it_wins
 from models.field.evaluation.report import evaluate
 from models.field.model import FieldModel
 from models.field.queries import sample, summarise
@@ -73,6 +73,8 @@ def test_corrections_that_harm_unseen_places_are_kept_to_the_gaps(trained):
         head.context.bias.data[0] = 5
     harmful = replace(trained, learned=replace(trained.learned, network=networks))
     served = FieldModel.restore(where_it_wins(PAST, harmful).stored(), CPU)
+    second_try, verdict = judged(PAST, harmful, None)
+    assert verdict.better and second_try.learned.gaps_only
     errors = compare(PAST, served, harmful).errors
     assert errors["this"].unseen == pytest.approx(errors["prior"].unseen, rel=0.005)
     assert errors["this"].unseen < 0.9 * errors["live"].unseen
