@@ -155,7 +155,8 @@ def test_the_refresh_forecasts_and_adapts_to_the_latest_days(service, api, name,
 
     service.done(api.post(f"{region}/refreshes"))
     newest, first = eventually(lambda: len(found := api.get(f"{corridor}/models").json()) == 2 and found)
-    assert newest["live"], newest
+    assert newest["live"] == (newest["validation"]["this"] <= 1.02 * newest["validation"]["live"])
+    api.put(f"{corridor}/models/live", json={"version": 2}).raise_for_status()
     assert (newest["origin"], datetime.fromisoformat(newest["trained_until"])) == ("adapted", now)
     assert "forecast" in {job["kind"] for job in api.get(f"{region}/jobs").json()}
     assert api.get(f"{corridor}/forecasts/latest.csv").headers["airgrid-model"] == newest["name"]
