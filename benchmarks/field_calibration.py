@@ -123,11 +123,11 @@ def roads(validation: bool) -> None:
     row("London without roads, unseen stations", history.pollutants, outcomes)
     for count in (24, 240):
         seeds = range(10, 14) if validation else range(1, 5)
-        outcomes = Outcomes.join([_simulated(count, seed) for seed in seeds[: 4 if count < 100 else 2]])
+        outcomes = Outcomes.join([simulated_without_roads(count, seed) for seed in seeds[: 4 if count < 100 else 2]])
         row(f"Simulated city without roads, {count} stations at random: every cell", air.POLLUTANTS, outcomes)
 
 
-def _simulated(count: int, seed: int) -> Outcomes:
+def simulated_without_roads(count: int, seed: int) -> Outcomes:
     chance, start = np.random.default_rng(seed), 480_000 + 24 * 60 * seed
     town = cities.simulated(range(start - 24 * 42, start + 96))
     xy_m = chance.uniform(-6_000, 6_000, (1_000, 2))

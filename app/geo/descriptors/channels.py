@@ -26,6 +26,9 @@ OF_ROADS = (*STREET_MEASURES, STREET_SPREAD, *AREA_MEASURES)
 # Consecutive Fibonacci numbers: n points (i / n, i * step / n mod 1) cover a square more evenly than rows do.
 SAMPLINGS = ((1, 0), (5, 3), (8, 5), (13, 8), (21, 13), (34, 21), (55, 34), (89, 55), (144, 89), (233, 144), (610, 377))
 SAMPLE_M, MOST_SAMPLES, SAMPLES_AT_ONCE = 12.0, 4_000_000, 100_000
+# Where no layer gives any of these, all that hints at the town is the middle of the region: a Gaussian around it, with
+# half the region's radius and at least this many metres.
+URBAN, LEAST_MIDDLE_M = ("roads_main", "population", "buildings"), 2_500.0
 
 Measure = Callable[[str], Values]
 
@@ -36,6 +39,8 @@ class Descriptors:
     def __init__(self, region_layers: Sequence[stored.Layer], boundary: shapely.Geometry) -> None:
         self._layers, self._epsg = region_layers, local_epsg(boundary)
         region = shapely.make_valid(reproject(boundary, WGS84, self._epsg))
+        self._middle_m = shapely.get_coordinates(region.centroid)
+        self._middle_width_m = max(np.sqrt(region.area / np.pi) / 2, LEAST_MIDDLE_M)
         self._surveys = surveys.of_layers(region_layers, self._epsg, region)
         self._modelled = modelled.Modelled(region_layers, self._epsg, region)
         # A town then lies in the middle of one tile.
@@ -103,6 +108,8 @@ class Descriptors:
                 return of_roads(self._roads)[name]
             if name in COUNT_MEASURES and self._counts:
                 return of_counts(self._counts)[name]
+            if name == "middle" and self._buffers.keys().isdisjoint(URBAN):
+                return np.exp(-0.5 * np.square((xy_m - self._middle_m) / self._middle_width_m).sum(1), dtype=np.float32)
             radii = (len(buffers.RADII_M),) if name in CHANNELS else ()
             return np.broadcast_to(np.float32("nan"), (len(xy_m), *radii))
 

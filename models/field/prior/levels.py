@@ -170,7 +170,7 @@ class LevelMap:
         support, expected = known.centred(support, described, self.centre)
         support = support.having({**support.features, **{n: known.tensor(x) for n, x in (biases or {}).items()}})
         mean, variance = self._blockwise.at(support, with_variance=not biases)
-        effect, share, doubt = self._kerb_effect, known.kerb_share, known.tensor(self._unmeasured(places, unknown))
+        effect, share, doubt = self._kerb_effect, known.kerb_share, known.tensor(self._unmeasured(places, support, unknown))
         either = support.retained(hyperprior.ranges_m.min()) * share * (1 - share) * effect**2 * doubt
         # Roads are lines, so a mean over a square keeps far more of them than of a patch as narrow.
         allowance = hyperprior.kerb_allowance / (1 + places.size_m / hyperprior.road_width_m) * (1 - share) ** 2
@@ -196,8 +196,11 @@ class LevelMap:
             return 0.0
         return float(self.kriging.kernel[name] * self.kriging.known.features[name] @ self._blockwise.solved)
 
-    def _unmeasured(self, places: Places, unknown: Floats) -> Floats:
-        """How far a kerb remains possible: not where the level was measured, and less where many were."""
+    def _unmeasured(self, places: Places, support: Support, unknown: Floats) -> Floats:
+        """How far a kerb remains possible: not where the level was measured, and less where many were.
+
+        What many sites differ by holds their kerbs, but the kernel takes that for patches, which a cell averages away.
+        """
         hyperprior, measured = self.known.hyperprior, self.known.measured
         if not unknown.any() or not len(measured.level):
             return unknown
@@ -205,7 +208,7 @@ class LevelMap:
         distance_m = (
             np.inf if places.size_m > reach_m else self._sites.query(places.xy_m, distance_upper_bound=5 * reach_m)[0]
         )
-        untyped = (1 - measured.typed.known).sum()
+        untyped = (1 - measured.typed.known).sum() * support.retained(reach_m)
         return unknown * -np.expm1(-((distance_m / (2 * reach_m)) ** 2)) / (1 + untyped / hyperprior.kerb_sites)
 
     @cached_property

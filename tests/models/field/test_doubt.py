@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from benchmarks.field_calibration import simulated_without_roads
 from models.field.evaluation import trials
 from models.field.queries import health, summarise
 from models.field.training import fit_prior
@@ -70,6 +71,12 @@ def test_without_roads_a_point_may_be_at_a_kerb_and_a_cell_is_not(kerbs):
     at_kerbs = 1.6 * DAY.inner(DAY.around(WHOLE, TODAY).readings)[:, UNSEEN, 1]
     point, cell = (summarise(model, Query(window, each)) for each in (points, replace(points, size_m=500.0)))
     assert np.mean(at_kerbs < point.p95[..., 1]) > 0.8 > np.mean(at_kerbs < cell.p95[..., 1])
+
+
+def test_without_layers_a_centre_that_no_station_stands_in_is_held():
+    outcomes = simulated_without_roads(24, seed=1)
+    no2 = outcomes.where(outcomes.pollutant == 1).score()
+    assert 0.88 < no2.coverage < 0.96
 
 
 def test_a_site_type_counts_without_roads(kerbs):
