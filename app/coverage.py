@@ -1,7 +1,7 @@
 """Which hours were measured. A run stores the tally of its hours, and every answer is marked from that."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from enum import IntEnum
 from functools import cached_property
 from typing import Any
@@ -159,6 +159,11 @@ class Tally:
     @classmethod
     def restore(cls, stored: Mapping[str, Any]) -> "Tally":
         return cls(stored["stations"], [Reports(**reports) for reports in stored["pollutants"]])
+
+    def stored(self) -> dict[str, Any]:
+        """`asdict` would take a tenth of a second to copy a year's lists."""
+        pollutants = [{each.name: getattr(one, each.name) for each in fields(one)} for one in self.pollutants]
+        return {"stations": self.stations, "pollutants": pollutants}
 
     def coverage(self, rows: slice = slice(None)) -> tuple[Coverage, ...]:
         return tuple(reports.coverage(rows) for reports in self.pollutants)

@@ -45,6 +45,7 @@ Bound = Annotated[str | None, Query(description="RFC 3339 or a local date. Left 
 # A larger series must not hold up the maps.
 QUICK_HOURS = 16 * 24
 QUICK_POINTS = 100
+QUICK_RUNS = 9
 POINTS = 2_000
 HOURLY = (FieldRecipe.job_kind, FieldForecastRecipe.job_kind)
 
@@ -126,7 +127,8 @@ async def hourly_fields(view: View, hours: range) -> list[Field]:
     recipes = windows.field_recipes(region, mappable)
     found = await transact(runs.newest, region, recipes)
     if runs.due(recipes, found):
-        await computing.resolve(view, BackfillRecipe(region.id, hours.start, hours.stop), len(hours))
+        backfill = BackfillRecipe(region.id, hours.start, hours.stop, background=len(recipes) > QUICK_RUNS)
+        await computing.resolve(view, backfill, len(hours))
         found = await transact(runs.newest, region, recipes)
     if len(found) < len(recipes):
         raise NotFound("Parts of this period were dropped to save space. Ask with a key, or for a shorter period.")

@@ -59,7 +59,7 @@ class WarningsRecipe(OnField, kind="warnings", queue=Queue.BACKGROUND, method=FI
     areas: str | None
 
 
-class BackfillRecipe(OverHours, kind="backfill", queue=Queue.BACKGROUND, method=FIELD):
+class BackfillRecipe(OverHours, kind="backfill", method=FIELD):
     """Its own run holds nothing, and says whether its hours' fields are fresh."""
 
 

@@ -39,9 +39,9 @@ def field_recipe(region: Region, hour: int, background: bool = False, issued: in
     return kind(region.id, hours.start, hours.stop, background=background, private=region.with_private, issued=issued)
 
 
-def field_recipes(region: Region, hours: Iterable[int]) -> list[FieldRecipe]:
+def field_recipes(region: Region, hours: Iterable[int], background: bool = True) -> list[FieldRecipe]:
     firsts = sorted({run_hours(region, hour).start for hour in hours})
-    return [field_recipe(region, first, background=True) for first in firsts]
+    return [field_recipe(region, first, background) for first in firsts]
 
 
 def mappable_hours(db: Db, region: Region, hours: range) -> list[int]:

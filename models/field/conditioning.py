@@ -66,12 +66,12 @@ class Conditioned:
 
     @classmethod
     def of(
-        cls, model: FieldModel, history: History, window: Window, hours: Integers, only_cells: bool = False
+        cls, model: FieldModel, history: History, window: Window, hours: Integers, at_stations_too: bool = True
     ) -> "Conditioned":
-        """`hours` are counted from the first that is served. Cells need no margins for the stations' gaps."""
+        """`hours` are counted from the first that is served. Only the stations' gaps need margins."""
         prior, slot = newcomers.adapt(model.prior, history), window.stack(slots(history))
         learned = model.learned if prior.blocks else None
-        margin_h = max(features.MARGIN_H * (bool(learned) and not only_cells), REACH_H * bool(history.passes))
+        margin_h = max(features.MARGIN_H * (bool(learned) and at_stations_too), REACH_H * bool(history.passes))
         in_span = hours % window.served_h + window.before_h
         read = window.served(margin_h) if margin_h else slice(int(in_span.min()), int(in_span.max()) + 1)
         screened = screen(prior, history.stations, window.stack(calibrated(prior, history)), slot)
@@ -199,6 +199,7 @@ def condition(model: FieldModel, query: Query) -> Iterator[Conditioned]:
     history, window, wanted = query.history, query.window, query.wanted
     # What is learned of a newcomer, or of the passes, must come from one window's readings only.
     any_new = newcomers.unmet(newcomers.align(model.prior, history), history).any()
+    at_stations_too = bool(len(Nearness.of(query.places, query.station_of_place, history.stations).place))
     batch = (
         wanted
         // window.served_h
@@ -208,4 +209,4 @@ def condition(model: FieldModel, query: Query) -> Iterator[Conditioned]:
         some = wanted[batch == number]
         first, last = some[[0, -1]] // window.served_h
         part = window.around(history, query.first_served_hour + first * window.served_h, last + 1 - first)
-        yield Conditioned.of(model, part, window, some - first * window.served_h, bool(query.places.size_m))
+        yield Conditioned.of(model, part, window, some - first * window.served_h, at_stations_too)

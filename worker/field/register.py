@@ -1,6 +1,6 @@
 """Who reported in which hour, as far as the model can see."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -88,7 +88,7 @@ class Register:
             inputs=(min(read), max(read)),
             readings=int(self.counts(hours).sum() - sum(self._devices[hour].sum() for hour in hours)),
             stations=int(self._presence(hours).any(axis=0).sum()),
-            details={**result.details, "tally": asdict(tally)},
+            details={**result.details, "tally": tally.stored()},
         )
 
     def _passed(self, hours: range) -> tuple[NDArray[np.int64], NDArray[np.float64]]:

@@ -49,7 +49,7 @@ async def start_backfill(view: Writer, start: Start, end: End) -> Response:
     """Computes the hourly fields of a period ahead of need, as one job that all workers share."""
     hours = view.region.clock.hours_between(*parse_span(start, end, view.region.clock))
     await transact(windows.require_readings, view.region, hours)
-    return await computing.start(view, BackfillRecipe(view.region.id, hours.start, hours.stop))
+    return await computing.start(view, BackfillRecipe(view.region.id, hours.start, hours.stop, background=True))
 
 
 @router.post("/regions/{region}/refreshes", status_code=202, response_model=JobStatus)

@@ -47,18 +47,19 @@ class Autoregressions:
             """Sums the rows of [B, J·C, any] over the timescales."""
             return x.view(B, J, C, -1).sum(1)
 
-        a, P, steps = y.new_zeros(B, J * C, 1), stationary.expand(B, -1, -1).contiguous(), []
+        a, P, steps = y.new_zeros(B, J * C, 1), stationary.repeat(B, 1, 1), []
         for y_t, mask, H_t in zip(*(x[:, :end].unbind(1) for x in (y, seen, H)), strict=True):
-            PZ = Z(P).mT.contiguous()
-            ZPZ, both = Z(PZ), mask[:, :, None] * mask[:, None]
-            F_inverse = torch.linalg.inv_ex(torch.addcmul(H_t.diag_embed(), ZPZ, both)).inverse * both
+            PZ = Z(P).mT
+            ZPZ, both = PZ.mT.view(B, C, J, C).sum(2), mask[:, :, None] * mask[:, None]
+            root = torch.linalg.cholesky_ex(torch.addcmul(H_t.diag_embed(), ZPZ, both), upper=True).L
+            F_inverse = torch.cholesky_inverse(root, upper=True) * both
             # The book's K includes the transition, which is applied apart here.
             K, v = PZ @ F_inverse, y_t - Z(a)
             steps.append((PZ, ZPZ, F_inverse, K, F_inverse @ v))
             a = decay * torch.baddbmm(a, K, v)
-            P = torch.addcmul(Q, decay_both, P.baddbmm_(K, PZ.mT, alpha=-1))
+            P.baddbmm_(K, PZ.mT, alpha=-1)
             # Rounding errors in the antisymmetric part would grow from step to step.
-            P = (P + P.mT).mul_(0.5)
+            torch.addcmul(Q, decay_both, P.mT.contiguous().add_(P), value=0.5, out=P)
 
         r, N = torch.zeros_like(a), torch.zeros_like(P)
         u, D, V = y.new_zeros(B, T, C), y.new_empty(B, len(wanted), C), y.new_empty(B, len(wanted), C, C)

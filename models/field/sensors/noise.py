@@ -44,7 +44,7 @@ def follow(prior: Prior, readings: Floats, background: Floats, declared: Floats)
     odds, squared = np.zeros((2, *series[0].shape))
     for start in range(0, len(chosen[0]), SERIES_AT_ONCE):
         some = tuple(index[start : start + SERIES_AT_ONCE] for index in chosen)
-        odds[some], squared[some] = _infer(*(x[some].T[..., None, None].astype(np.float32) for x in series))
+        odds[some], squared[some] = _infer(*(x[some].T[:, None, None].astype(np.float32, order="C") for x in series))
 
     alone, reporting = odds / (1 + odds), np.isfinite(series[0]).any(-1, keepdims=True)
     others, count = alone.sum((-3, -2), keepdims=True) - alone, reporting.sum((-3, -2), keepdims=True) - 1
@@ -70,9 +70,9 @@ def running_mean(values: Floats, hours: int = LEVEL_H) -> Floats:
 
 
 def _infer(y: Floats, step: Floats, white: Floats, given: Floats, unit: Floats) -> tuple[Floats, Floats]:
-    """The odds of noise and its mean square if any, each [series, T], from arrays [T, series, 1, 1]."""
-    seen, y, restless = np.isfinite(y), np.nan_to_num(y), RESTLESSNESS[:, None]
-    Q, H = restless * step, restless * white + given + NOISES**2 * unit
+    """The odds of noise and its mean square if any, each [series, T], from arrays [T, 1, 1, series]."""
+    seen, y, restless = np.isfinite(y), np.nan_to_num(y), RESTLESSNESS[:, None, None]
+    Q, H = restless * step, restless * white + given + NOISES[:, None] ** 2 * unit
     a, P, v, F = np.zeros_like(H[0]), np.full_like(H[0], 1e4), np.empty_like(H), np.empty_like(H)
     for t in range(len(y)):
         P += Q[t]
@@ -81,26 +81,26 @@ def _infer(y: Floats, step: Floats, white: Floats, given: Floats, unit: Floats) 
         a += K * v[t]
         P = np.where(seen[t], K * H[t], P)
     fit = seen * (v**2 / F + np.log(F))
-    likelihood = np.exp(-0.5 * (fit - fit.min((2, 3), keepdims=True)).clip(max=40)).reshape(*fit.shape[:2], -1)
+    likelihood = np.exp(-0.5 * (fit - fit.min((1, 2), keepdims=True)).clip(max=40)).reshape(len(y), -1, y.shape[-1])
 
     noisy = np.r_[1 - NOISY_SHARE, np.full(len(NOISES) - 1, NOISY_SHARE / (len(NOISES) - 1))]
     # Noise that has begun may end or change as readily as it began.
     redrawn = np.where(np.arange(len(NOISES))[:, None] == 0, noisy, 1 / len(NOISES))
     chain = np.kron(_chain(RESTLESS_SHARES, MOOD_H), _chain(redrawn, NOISE_LASTS_H)).astype(np.float32)
-    posterior, belief = np.empty_like(likelihood), np.kron(RESTLESS_SHARES, noisy).astype(np.float32)
+    posterior, belief = np.empty_like(likelihood), np.kron(RESTLESS_SHARES, noisy).astype(np.float32)[:, None]
     for t in range(len(y)):
         belief = belief * likelihood[t]
-        posterior[t] = belief = belief / belief.sum(-1, keepdims=True)
-        belief = belief @ chain
+        posterior[t] = belief = belief / belief.sum(0)
+        belief = chain.T @ belief
     later = np.ones_like(belief)
     for t in reversed(range(len(y))):
         posterior[t] *= later
-        later = (later * likelihood[t]) @ chain.T
-        later /= later.sum(-1, keepdims=True)
+        later = chain @ (later * likelihood[t])
+        later /= later.sum(0)
 
-    of_noise = posterior.reshape(H.shape).sum(2).astype(float) + 1e-30
-    some = of_noise[..., 1:].sum(-1)
-    return (some / of_noise[..., 0]).T, (of_noise @ NOISES**2 / some).T
+    of_noise = posterior.reshape(H.shape).sum(1).astype(float) + 1e-30
+    some = of_noise[:, 1:].sum(1)
+    return (some / of_noise[:, 0]).T, (NOISES**2 @ of_noise / some).T
 
 
 def _chain(redrawn: Floats, lasts_h: float) -> Floats:
