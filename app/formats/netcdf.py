@@ -141,9 +141,7 @@ class _File:
 
     def _add_space(self) -> None:
         grid = self.grid
-        rows, columns = grid.mask.shape
-        x_m = grid.west_m + (np.arange(columns) + 0.5) * grid.cell_size_m
-        y_m = grid.north_m - (np.arange(rows) + 0.5) * grid.cell_size_m
+        x_m, y_m = grid.axes_m
         for name, values in (("y", y_m), ("x", x_m)):
             attributes = {"standard_name": f"projection_{name}_coordinate", "units": "m", "axis": name.upper()}
             self.add_axis(name, values, attributes)

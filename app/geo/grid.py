@@ -63,9 +63,14 @@ class Grid:
     @cached_property
     def centres_m(self) -> NDArray[np.float64]:
         """[cells, 2]"""
-        row, column = np.nonzero(self.mask)
-        size = self.cell_size_m
-        return np.column_stack([self.west_m + (column + 0.5) * size, self.north_m - (row + 0.5) * size])
+        (row, column), (x_m, y_m) = np.nonzero(self.mask), self.axes_m
+        return np.column_stack([x_m[column], y_m[row]])
+
+    @property
+    def axes_m(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """The middles of the columns and of the rows."""
+        down, across = ((np.arange(count) + 0.5) * self.cell_size_m for count in self.mask.shape)
+        return self.west_m + across, self.north_m - down
 
     @cached_property
     def numbers(self) -> NDArray[np.int32]:

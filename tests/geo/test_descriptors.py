@@ -69,6 +69,17 @@ def test_the_middle_of_the_region_counts_only_where_no_layer_shows_the_town(one_
     assert at(village, (500, 500))("middle") > 0.95
 
 
+@pytest.mark.parametrize("size_m", [3.0, 10.0, 20.0])
+def test_pixels_read_by_rows_and_columns_are_as_their_centres_read_one_by_one(size_m):
+    mask = np.random.default_rng(0).random((90, 140)) < 0.8
+    pixels = grids.Grid(EPSG, size_m, *ORIGIN + np.array([-433.3, 717.0]), mask)
+    descriptors = Descriptors([streets(370, road_class="main")], BOUNDARY)
+    together, singly = descriptors.of_cells(pixels), descriptors.at_points(pixels.centres_m)
+    for name in (*OF_ROADS, *CHANNELS):
+        np.testing.assert_allclose(together(name), singly(name), atol=1e-4, err_msg=name)
+    assert together("near_main_15m").max() > 0.4
+
+
 def nearness(distance_m):
     """Beside one straight road, the integral of the Gaussian along it has a closed form."""
     blurred = np.exp(-0.5 * (np.asarray(distance_m)[..., None] / [12, 40, 120]) ** 2)

@@ -1,13 +1,10 @@
 """The layers that a recipe names, at more places than one call should hold in memory."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from numpy.typing import NDArray
 
 from app.recipes.kinds import OnSurface
 from app.store.runs import Arrays
-from models.field.inputs import Places
 from worker.field import surroundings
 from worker.field.surfaces import Surface
 from worker.work import Work
@@ -15,13 +12,6 @@ from worker.work import Work
 POINTS_AT_ONCE = 100_000
 # Points within a square of this side are read together, since they share most of the work of describing them.
 NEIGHBOURHOOD_M = 2_500
-
-
-def layers(surface: Surface, recipe: OnSurface, places: Places, types: Sequence[str | None] | None = None) -> Arrays:
-    # The overall index rests on every pollutant.
-    pollutants = None if "aqi" in recipe.layers else list(dict.fromkeys(n.partition("_")[0] for n in recipe.layers))
-    found = surface.layers(places, types, pollutants)
-    return {name: found[name] for name in recipe.layers}
 
 
 def at_points(
@@ -34,6 +24,6 @@ def at_points(
         work.progress(first / len(xy_m))
         some = order[first : first + POINTS_AT_ONCE]
         their_types = None if types is None else types[some].tolist()
-        for name, values in layers(surface, recipe, around.points(xy_m[some]), their_types).items():
+        for name, values in surface.layers(around.points(xy_m[some]), their_types, recipe.layers).items():
             found[name][some] = values
     return found

@@ -44,17 +44,15 @@ class Surface:
         return Tally.restore(self.provenance.details["tally"])
 
     def layers(
-        self, places: Places, site_types: Sequence[str | None] | None = None, pollutants: Sequence[str] | None = None
+        self, places: Places, site_types: Sequence[str | None] | None = None, names: Sequence[str] | None = None
     ) -> Arrays:
-        """Each as [places]. The overall `aqi` comes only with all pollutants."""
-        names = self.reader.prior.pollutant_names
-        wanted = [index for index, name in enumerate(names) if pollutants is None or name in pollutants]
+        """Each as [places]: all that the recipe allows, or those that are named."""
         chunks = []
         for start in range(0, max(len(places), 1), PLACES_AT_ONCE):
             some = slice(start, start + PLACES_AT_ONCE)
             told = None if site_types is None else Typed.of(tuple(site_types[some]))
-            chunks.append(self._layers(places[some], told, wanted))
-        return {name: torch.cat([chunk[name] for chunk in chunks]).numpy() for name in chunks[0]}
+            chunks.append(self._layers(places[some], told, names))
+        return {name: torch.cat([chunk[name] for chunk in chunks]).numpy() for name in names or chunks[0]}
 
     def area_layers(self, cells: Places, shares: sparse.csc_array) -> Arrays:
         """Of several days' means over areas. `shares` is [areas, cells]."""
@@ -78,8 +76,12 @@ class Surface:
         is_hour = self.recipe.kind == "hour"
         return [bool(r.near.all()) if is_hour else r.coverage().allows_a_mean for r in self.tally.pollutants]
 
-    def _layers(self, places: Places, told: Typed | None, wanted: list[int]) -> dict[str, Tensor]:
-        recipe, prior, needed = self.recipe, self.reader.prior, self.reader.needed_for(wanted)
+    def _layers(self, places: Places, told: Typed | None, names: Sequence[str] | None) -> dict[str, Tensor]:
+        recipe, prior, asked = self.recipe, self.reader.prior, {word for n in names or () for word in n.split("_", 1)}
+        # The overall index rests on every pollutant.
+        of_all = not names or "aqi" in names
+        wanted = [index for index, name in enumerate(prior.pollutant_names) if of_all or name in asked]
+        needed = self.reader.needed_for(wanted)
         read, blank = self.reader.at(places, needed, told), torch.full((len(places),), torch.nan)
         values = {p: found[:, 0] for p, found in zip(needed, read.mixture.each_at(SUMMARY_NORMALS), strict=True)}
         layers: dict[str, Tensor] = {}
@@ -90,17 +92,17 @@ class Surface:
                 dict(zip(STATISTICS, summarised(values[index]), strict=True)),
                 read.days_over[needed.index(index)],
             )
-            if name in recipe.thresholds:
+            if name in recipe.thresholds and (not names or "exceedance" in asked):
                 own["exceedance"] = torch.special.ndtr(-normal_of(recipe.thresholds[name], values[index], shift))
                 if recipe.kind == "day" and name == "o3":
                     own["exceedance"] = blank if days_over is None else days_over
             if name in recipe.daily_thresholds:
                 own["days_over"] = blank if days_over is None else days_over
-            if recipe.kind == "hour":
+            if recipe.kind == "hour" and (not names or "aqi" in asked):
                 own["aqi"] = torch.bucketize(own["p50"], blank.new_tensor(AQI_BOUNDS[name])) + 1.0
                 classes |= {index: own["aqi"]} if self.has_mean[index] else {}
             layers |= {f"{name}_{layer}": x if self.has_mean[index] else blank for layer, x in own.items()}
-        if recipe.kind == "hour" and len(wanted) == len(prior.pollutant_names):
+        if recipe.kind == "hour" and of_all:
             layers["aqi"] = self._overall_class(classes, values) if classes else blank
         return layers
 

@@ -7,7 +7,7 @@ from app.geo.lattice import Patch
 from app.recipes.kinds import TileRecipe
 from app.store.runs import Result
 from models.field.inputs import Places
-from worker.field import places, surfaces, surroundings
+from worker.field import surfaces, surroundings
 from worker.work import Outcome, Work
 
 
@@ -22,6 +22,8 @@ def of_block(work: Work, recipe: TileRecipe, block: Patch, number: int) -> Resul
     rasters = {name: np.full(pixels.mask.shape, np.nan, np.float32) for name in recipe.layers}
     if pixels.cells:
         measure = surroundings.of(work.db, region).descriptors.of_cells(pixels)
-        for name, values in places.layers(surface, recipe, Places(pixels.centres_m, measure, block.size_m)).items():
+        for name, values in surface.layers(
+            Places(pixels.centres_m, measure, block.size_m), names=recipe.layers
+        ).items():
             rasters[name][pixels.mask] = values
     return surface.result({str(number): rasters}, layers=recipe.layers)

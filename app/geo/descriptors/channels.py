@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from app.geo.descriptors import buffers, flows, modelled, surveys
 from app.geo.descriptors.lattices import TILE, read_once
 from app.geo.descriptors.raster import Floats, Window
-from app.geo.descriptors.sources import AREA_MEASURES, COUNT_MEASURES, STREET_MEASURES, Sources, Values
+from app.geo.descriptors.sources import AREA_MEASURES, COUNT_MEASURES, STREET_MEASURES, Blurred, Sources, Values
 from app.geo.descriptors.surveys import LAND_CLASSES, ROAD_CLASSES
 from app.geo.grid import WGS84, Grid, local_epsg, reproject
 from app.geo.layers import stored
@@ -26,6 +26,8 @@ OF_ROADS = (*STREET_MEASURES, STREET_SPREAD, *AREA_MEASURES)
 # Consecutive Fibonacci numbers: n points (i / n, i * step / n mod 1) cover a square more evenly than rows do.
 SAMPLINGS = ((1, 0), (5, 3), (8, 5), (13, 8), (21, 13), (34, 21), (55, 34), (89, 55), (144, 89), (233, 144), (610, 377))
 SAMPLE_M, MOST_SAMPLES, SAMPLES_AT_ONCE = 12.0, 4_000_000, 100_000
+# Squares up to this size are read at their centres alone, and so many of them by whole rows and columns.
+PIXEL_M, MOST_PIXELS = 20.0, 512**2
 # Where no layer gives any of these, all that hints at the town is the middle of the region: a Gaussian around it, with
 # half the region's radius and at least this many metres.
 URBAN, LEAST_MIDDLE_M = ("roads_main", "population", "buildings"), 2_500.0
@@ -60,6 +62,8 @@ class Descriptors:
 
     def of_cells(self, grid: Grid) -> Measure:
         """The mean over each cell's area. The buffers, which are wide, are those of its centre."""
+        if grid.cell_size_m <= PIXEL_M and grid.mask.size <= MOST_PIXELS:
+            return self._measure(grid.centres_m, grid.cell_size_m, pixels=grid)
         return cache(read_once()(self._measure(grid.centres_m, grid.cell_size_m)))
 
     def people(self, grid: Grid) -> NDArray[np.float32] | None:
@@ -85,25 +89,31 @@ class Descriptors:
         xy_m, vehicles = flows.of_counts(stored.find_all(self._layers, "counts"), self._epsg)
         return Sources.of_counts(xy_m, vehicles) if len(xy_m) and "roads" not in self._surveys else None
 
-    def _measure(self, xy_m: Floats, size_m: float) -> Measure:
+    def _measure(self, xy_m: Floats, size_m: float, pixels: Grid | None = None) -> Measure:
+        """`pixels` are those whose centres these are."""
+
         @cache
         def of_roads(roads: Sources) -> dict[str, Values]:
             coverage = self._surveys["roads"].coverage
-            all_inside = len(xy_m) and coverage.contains(shapely.box(*xy_m.min(0) - 1, *xy_m.max(0) + 1))
+            all_inside = len(xy_m) and coverage.contains(
+                shapely.box(*(x.min() - 1 for x in xy_m.T), *(x.max() + 1 for x in xy_m.T))
+            )
             known = all_inside or shapely.contains_xy(coverage, xy_m)
-            unknown, blurred = np.where(known, np.float32(0), np.float32("nan")), roads.at(xy_m)
-            found = _over_squares(roads, STREET_MEASURES, xy_m, size_m)
+            unknown = np.where(known, np.float32(0), np.float32("nan"))
+            blurred = roads.on(pixels) if pixels else roads.at(xy_m)
+            found = _over_squares(roads, blurred, STREET_MEASURES, xy_m, size_m)
             found |= {name: formula(blurred) for name, formula in AREA_MEASURES.items()}
             return {name: values + unknown for name, values in found.items()}
 
-        of_counts = cache(lambda counts: _over_squares(counts, COUNT_MEASURES, xy_m, size_m))
+        of_counts = cache(lambda counts: _over_squares(counts, counts.at(xy_m), COUNT_MEASURES, xy_m, size_m))
 
         @cache
         def measure(name: str) -> Values:
             if name.startswith(modelled.PREFIX):
                 return self._modelled.at(name, xy_m, size_m)
             if name in self._buffers:
-                return self._buffers[name].at(xy_m)
+                lattice = self._buffers[name]
+                return lattice.across(*pixels.axes_m)[pixels.mask] if pixels else lattice.at(xy_m)
             if name in OF_ROADS and self._roads:
                 return of_roads(self._roads)[name]
             if name in COUNT_MEASURES and self._counts:
@@ -116,15 +126,16 @@ class Descriptors:
         return measure
 
 
-def _over_squares(sources: Sources, formulas: dict[str, Callable], xy_m: Floats, size_m: float) -> dict[str, Values]:
+def _over_squares(
+    sources: Sources, at_centres: Blurred, formulas: dict[str, Callable], xy_m: Floats, size_m: float
+) -> dict[str, Values]:
     wanted = min((size_m / SAMPLE_M) ** 2 * 1.5, MOST_SAMPLES / max(len(xy_m), 1))
     count, step = max(sampling for sampling in SAMPLINGS if sampling[0] <= max(wanted, 1))
     i = np.arange(count)
     offsets_m = ((np.column_stack([i, i * step % count]) + 0.5) / count - 0.5) * size_m
     found = {name: np.zeros(len(xy_m), np.float32) for name in (*formulas, STREET_SPREAD)}
     if count == 1:
-        blurred = sources.at(xy_m)
-        return found | {name: formula(blurred) for name, formula in formulas.items()}
+        return found | {name: formula(at_centres) for name, formula in formulas.items()}
     order = np.lexsort((xy_m // 2_500).T)  # so that each tile is made about once
     for some in np.array_split(order, 1 + len(xy_m) * count // SAMPLES_AT_ONCE):
         blurred = sources.at((xy_m[some, None] + offsets_m).reshape(-1, 2))

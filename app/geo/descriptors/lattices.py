@@ -30,6 +30,14 @@ def read_once() -> Iterator[None]:
             del _tiles[key]
 
 
+def between(steps: Floats) -> tuple[int, sparse.csr_array]:
+    """Linear interpolation along an axis: the first node that these positions need, and [positions, nodes]."""
+    below = np.floor(steps).astype(np.int32)
+    first, up = int(below.min()), (steps - below).astype(np.float32)
+    entries = np.c_[1 - up, up].ravel(), (below[:, None] + (np.arange(2) - first)).ravel(), 2 * np.arange(len(up) + 1)
+    return first, sparse.csr_array(entries)
+
+
 @dataclass(frozen=True, eq=False)
 class Lattice:
     origin_m: Floats
@@ -61,6 +69,16 @@ class Lattice:
                 return found
             values[order[start:stop]] = found
         return values
+
+    def across(self, x_m: Floats, y_m: Floats) -> NDArray[np.float32]:
+        """[y, x, bands]: as `at` for every pair, which is far less work where the nodes are fewer than the pairs."""
+        (west, east), (south, north) = (
+            between((at_m - origin_m) / self.step_m) for at_m, origin_m in zip((x_m, y_m), self.origin_m, strict=True)
+        )
+        nodes = np.indices((east.shape[1], north.shape[1])).reshape(2, -1).T + np.array([west, south])
+        values = self.at(self.origin_m + nodes * self.step_m).reshape(east.shape[1], -1, self.bands)
+        rows = (east @ values.reshape(len(values), -1)).reshape(len(x_m), -1, self.bands).swapaxes(0, 1)
+        return (north @ rows.reshape(len(rows), -1)).reshape(len(y_m), len(x_m), -1)
 
     def _tile(self, column: int, row: int) -> NDArray[np.float32]:
         if (tile := _tiles.get(key := (self, column, row))) is None:

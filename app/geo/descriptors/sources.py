@@ -5,15 +5,16 @@ All come from Gaussian blurs, scaled so that a straight road of weight w at a di
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
 from app.geo.descriptors.flows import PIECE_M, USUAL, Pieces
-from app.geo.descriptors.lattices import TILE, Lattice
+from app.geo.descriptors.lattices import TILE, Lattice, between
 from app.geo.descriptors.raster import Floats
+from app.geo.grid import Grid
 
 Values = NDArray[np.float32]
 Blurred = Callable[[str, float], Values]  # from a band and σ
@@ -25,6 +26,8 @@ STEPS_PER_SIGMA, MARGIN = 2.4, 9
 # What is blurred together, by σ in metres.
 ROAD_BANDS = {12: "main major traffic", 40: "main major traffic", 120: "main", 600: "traffic", 3000: "traffic"}
 COUNT_BANDS = {120: "counts", 600: "counts"}
+# For pixels, a narrower blur is quicker made afresh than a tile at a time.
+NARROW_M = 200
 
 
 def _nearness(band: str, sigma_m: float, steepness: float, most: float) -> Callable[[Blurred], Values]:
@@ -59,8 +62,58 @@ def road_weights(usual: Floats, vehicles: Floats, classed: bool) -> dict[str, Fl
 
 
 @dataclass(frozen=True, eq=False)
+class Blur:
+    """The pieces are in order from west to east."""
+
+    start_m: Floats
+    end_m: Floats
+    bands: Sequence[str]
+    amounts: Floats  # [bands, pieces]
+    sigma_m: float
+
+    @cached_property
+    def lattice(self) -> Lattice:
+        steps_m = np.arange(TILE + 1) * self.sigma_m / STEPS_PER_SIGMA
+        return Lattice(np.zeros(2), steps_m[1], len(self.bands), lambda low_m: self._made(*low_m[:, None] + steps_m))
+
+    def across(self, x_m: Floats, y_m: Floats) -> Values:
+        """[y, x, bands]"""
+        return self._made(x_m, y_m) if self.sigma_m < NARROW_M else self.lattice.across(x_m, y_m)
+
+    def _made(self, x_m: Floats, y_m: Floats) -> Values:
+        """Each piece is cut into dots, which the nodes around them share."""
+        step_m = self.sigma_m / STEPS_PER_SIGMA
+        (west, east), (south, north) = _blurring(x_m / step_m), _blurring(y_m / step_m)
+        low_m, (width, height) = step_m * np.array([west, south]), (east.shape[1], north.shape[1])
+        (west_m, south_m), (east_m, north_m) = low_m - PIECE_M, low_m + step_m * np.array([width, height]) + PIECE_M
+        first, stop = np.searchsorted(self._easts_m, [west_m, east_m])
+        near = first + np.flatnonzero((self.start_m[first:stop, 1] > south_m) & (self.start_m[first:stop, 1] < north_m))
+        start, along = (self.start_m[near] - low_m) / step_m, (self.end_m[near] - self.start_m[near]) / step_m
+        dots = 1 + (np.hypot(*along.T) / STEPS_PER_SIGMA * 2).astype(int)
+        piece = np.repeat(np.arange(len(near)), dots)
+        share = (np.arange(len(piece)) - (dots.cumsum() - dots)[piece] + 0.5) / dots[piece]
+        x, y = (start[piece] + share[:, None] * along[piece]).T
+        inside = (x >= 0) & (x < width - 1) & (y >= 0) & (y < height - 1)
+        x, y, piece = x[inside], y[inside], piece[inside]
+        found = np.zeros((len(self.bands), len(y_m), len(x_m)), np.float32)
+        nodes = (x.astype(int) * height + y.astype(int) + np.array([[0], [height], [1], [height + 1]])).ravel()
+        shares = np.stack([1 - y % 1, y % 1])[:, None] * np.stack([1 - x % 1, x % 1]) / dots[piece]
+        shares *= np.sqrt(2 * np.pi) * self.sigma_m / step_m**2
+        for band, amounts in enumerate(self.amounts[:, near[piece]] if len(piece) else ()):
+            np.add.at(
+                sums := np.zeros(width * height, np.float32), nodes, (shares * amounts).astype(np.float32).ravel()
+            )
+            found[band] = north @ (east @ sums.reshape(width, height)).T
+        return found.transpose(1, 2, 0)
+
+    @cached_property
+    def _easts_m(self) -> Floats:
+        return self.start_m[:, 0].copy()
+
+
+@dataclass(frozen=True, eq=False)
 class Sources:
-    lattices: dict[float, tuple[Sequence[str], Lattice]]
+    blurs: dict[float, Blur]  # by σ
 
     @classmethod
     def of_roads(cls, roads: Pieces, classed: bool) -> "Sources":
@@ -74,48 +127,29 @@ class Sources:
 
     @classmethod
     def _of(cls, start_m: Floats, end_m: Floats, amounts: dict[str, Floats], bands: dict[int, str]) -> "Sources":
-        order, lattices = np.argsort(start_m[:, 0]), {}
+        order, blurs = np.argsort(start_m[:, 0]), dict[float, Blur]()
         start_m, end_m = start_m[order], end_m[order]
-        for sigma_m, names in ((float(sigma_m), names.split()) for sigma_m, names in bands.items()):
-            make = partial(_tile, start_m, end_m, np.stack([amounts[name][order] for name in names]), sigma_m)
-            lattices[sigma_m] = names, Lattice(np.zeros(2), sigma_m / STEPS_PER_SIGMA, len(names), make)
-        return cls(dict(lattices))
+        for sigma_m, names in ((sigma_m, names.split()) for sigma_m, names in bands.items()):
+            blurs[sigma_m] = Blur(start_m, end_m, names, np.stack([amounts[name][order] for name in names]), sigma_m)
+        return cls(blurs)
 
     def at(self, xy_m: Floats) -> Blurred:
-        read = cache(lambda sigma_m: self.lattices[sigma_m][1].at(xy_m).T.copy())
-        return lambda band, sigma_m: read(sigma_m)[self.lattices[sigma_m][0].index(band)]
+        read = cache(lambda sigma_m: self.blurs[sigma_m].lattice.at(xy_m).T.copy())
+        return lambda band, sigma_m: read(sigma_m)[self.blurs[sigma_m].bands.index(band)]
+
+    def on(self, pixels: Grid) -> Blurred:
+        """As `at` their centres."""
+        read = cache(lambda sigma_m: self.blurs[sigma_m].across(*pixels.axes_m))
+        return cache(lambda band, sigma_m: read(sigma_m)[..., self.blurs[sigma_m].bands.index(band)][pixels.mask])
 
 
-def _tile(start_m: Floats, end_m: Floats, amounts: Floats, sigma_m: float, corner_m: Floats) -> Values:
-    """The pieces are in order from west to east. Each is cut into dots, which the nodes around them share."""
-    step_m, side = sigma_m / STEPS_PER_SIGMA, TILE + 1 + 2 * MARGIN
-    low_m = corner_m - MARGIN * step_m
-    (west_m, south_m), (east_m, north_m) = low_m - PIECE_M, low_m + side * step_m + PIECE_M
-    first, stop = np.searchsorted(start_m[:, 0], [west_m, east_m])
-    near = first + np.flatnonzero((start_m[first:stop, 1] > south_m) & (start_m[first:stop, 1] < north_m))
-    start, along = (start_m[near] - low_m) / step_m, (end_m[near] - start_m[near]) / step_m
-    dots = 1 + (np.hypot(*along.T) / STEPS_PER_SIGMA * 2).astype(int)
-    piece = np.repeat(np.arange(len(near)), dots)
-    share = (np.arange(len(piece)) - (dots.cumsum() - dots)[piece] + 0.5) / dots[piece]
-    x, y = (start[piece] + share[:, None] * along[piece]).T
-    inside = (x >= 0) & (x < side - 1) & (y >= 0) & (y < side - 1)
-    x, y, piece = x[inside], y[inside], piece[inside]
-    if not len(x):
-        return np.zeros((TILE + 1, TILE + 1, len(amounts)), np.float32)
-    nodes = (y.astype(int) * side + x.astype(int) + np.array([[0], [1], [side], [side + 1]])).ravel()
-    shares = np.stack([1 - y % 1, y % 1])[:, None] * np.stack([1 - x % 1, x % 1]) / dots[piece]
-    scale = np.sqrt(2 * np.pi) * sigma_m / step_m**2
-    sums = [np.bincount(nodes, (shares * band[near][piece] * scale).ravel(), side**2) for band in amounts]
-    blurred = np.array(sums, np.float32).reshape(-1, side, side).T
-    for _ in range(2):
-        blurred = (_blur() @ blurred.reshape(side, -1)).reshape(TILE + 1, -1, len(amounts)).swapaxes(0, 1)
-    return blurred.swapaxes(0, 1)
-
-
-@cache
-def _blur() -> sparse.csr_array:
-    """Along one axis, from a tile with its margins to the tile. This takes half the time of SciPy's filter."""
+def _blurring(steps: Floats) -> tuple[int, sparse.csr_array]:
+    """As `between`, of the blurred nodes. A sparse product takes half the time of SciPy's filter."""
+    first, reading = between(steps.round(6))
     # Sharing a dot and reading between nodes each blur by a sixth of a squared step.
     taps = np.exp(-0.5 * np.arange(1 - MARGIN, MARGIN) ** 2 / (STEPS_PER_SIGMA**2 - 1 / 3))
-    shape = (TILE + 1, TILE + 1 + 2 * MARGIN)
-    return sparse.diags_array(taps / taps.sum(), offsets=range(1, 2 * MARGIN), shape=shape).tocsr().astype(np.float32)
+    below, up = reading.indices[::2, None], reading.data[1::2, None]
+    weights = ((1 - up) * np.r_[taps, 0] + up * np.r_[0, taps]) / taps.sum()
+    columns, width = below + 1 + np.arange(2 * MARGIN), reading.shape[1] + 2 * MARGIN
+    entries = weights.astype(np.float32).ravel(), columns.ravel(), 2 * MARGIN * np.arange(len(up) + 1)
+    return first - MARGIN, sparse.csr_array(entries, (len(up), width))

@@ -29,7 +29,8 @@ class _Block:
 
     near: Support
     mean: Tensor
-    explained: Tensor | None  # a quadratic form
+    # A quadratic form: the variance less the ranged terms'. What is large has cancelled, so single precision will do.
+    variance: Tensor | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,11 +39,12 @@ class Blockwise:
     solved: Tensor  # the inverse times the known values
 
     def at(self, support: Support, with_variance: bool = True) -> tuple[Tensor, Tensor]:
-        """The mean and the variance, which without `with_variance` is the prior's."""
+        """The mean and the variance, which without `with_variance` means nothing."""
         work = len(self.solved) * (BLOCK_M / (support.size_m or POINT_M)) ** 2
         if work >= WORTH_BLOCKS and support.size_m <= WIDEST_M:
-            mean, explained = self._by_blocks(support, with_variance)
-        elif len(self.solved) * len(support.xy_m) > EXACT_AT_ONCE and support.size_m:
+            mean, beyond_ranged = self._by_blocks(support, with_variance)
+            return mean, (self.kriging.kernel.ranged_diagonal(support) + beyond_ranged).clamp_(min=0)
+        if len(self.solved) * len(support.xy_m) > EXACT_AT_ONCE and support.size_m:
             # A region's cells are asked for every hour.
             key = (
                 torch.cat([support.xy_m, self.kriging.kernel.design(support)], 1).cpu().numpy().tobytes(),
@@ -68,28 +70,32 @@ class Blockwise:
         kernel, corner = self.kriging.kernel, (support.xy_m / BLOCK_M).floor()
         key, order = (corner[:, 0].long() * 2**32 + corner[:, 1].long()).sort(stable=True)
         ends = key.unique_consecutive(return_counts=True)[1].cumsum(0).tolist()
-        corner, steps = corner[order], torch.linspace(0, 1, NODES_A_SIDE).to(corner)
-        amplitudes = {name: x[order] for name, x in support.features.items() if name in self._ranged}
-        bare = Support(support.xy_m[order], support.size_m, amplitudes)
-        east, north = (1 - ((bare.xy_m / BLOCK_M - corner).T[..., None] - steps).abs_().mul_(NODES_A_SIDE - 1)).relu_()
-        smooth = torch.cat([kernel.design(support)[order], (east[:, :, None] * north[:, None]).flatten(1)], 1)
-        groups, found = list(map(slice, [0, *ends], ends)), torch.zeros_like(support.xy_m.T)
+        corner, steps = corner.index_select(0, order), torch.linspace(0, 1, NODES_A_SIDE, device=order.device)
+        amplitudes = {name: x.index_select(0, order) for name, x in support.features.items() if name in self._ranged}
+        bare = Support(support.xy_m.index_select(0, order), support.size_m, amplitudes)
+        within = (bare.xy_m / BLOCK_M - corner).T.float().contiguous()
+        east, north = (1 - (within[:, None] - steps[:, None]).abs_().mul_(NODES_A_SIDE - 1)).relu_()
+        slopes = [
+            support.features[term.name].float().index_select(0, order) for term in kernel.terms if not term.range_m
+        ]
+        smooth = torch.cat([torch.stack(slopes), (east[:, None] * north).flatten(0, 1)])
+        groups, found = list(map(slice, [0, *ends], ends)), torch.zeros_like(within)
         keys = [(x, y, support.size_m) for x, y in corner[[some.start for some in groups]].long().tolist()]
         for first in range(0, len(groups), BLOCKS_AT_ONCE):
             batch = slice(first, first + BLOCKS_AT_ONCE)
             for some, block in zip(groups[batch], self._blocks(keys[batch], with_variance), strict=True):
-                basis = smooth[some]
+                basis = smooth[:, some]
                 if len(block.near.xy_m):
-                    basis = torch.cat([basis, kernel.ranged(bare[some], block.near)], 1)
-                found[0, some] = basis @ block.mean
-                if with_variance and block.explained is not None:
-                    found[1, some] = torch.linalg.vecdot(basis @ block.explained, basis)
-        mean, explained = torch.empty_like(found).index_copy_(1, order, found)
-        return mean, explained
+                    basis = torch.cat([basis, kernel.ranged(bare[some], block.near).T.float()])
+                found[0, some] = block.mean @ basis
+                if with_variance and block.variance is not None:
+                    found[1, some] = (block.variance @ basis).mul_(basis).sum(0)
+        mean, variance = torch.empty_like(found).index_copy_(1, order, found).to(support.xy_m)
+        return mean, variance
 
     def _blocks(self, keys: list[Key], with_variance: bool) -> list[_Block]:
         kept = {key: self._kept[key] for key in keys if key in self._kept}
-        found = {key: block for key, block in kept.items() if block.explained is not None or not with_variance}
+        found = {key: block for key, block in kept.items() if block.variance is not None or not with_variance}
         if new := [key for key in keys if key not in found]:
             kernel, known = self.kriging.kernel, self.kriging.known
             low_m = known.xy_m.new_tensor(new)[:, None, :2] * BLOCK_M
@@ -102,12 +108,14 @@ class Blockwise:
             far = (far * ~is_near[:, None]).double()
             solved_far = far @ self.kriging.inverse if with_variance else far
             for key, mask, own, solved in zip(new, is_near, far, solved_far, strict=True):
-                near, explained = mask.nonzero()[:, 0], None
+                near, variance = mask.nonzero()[:, 0], None
                 if with_variance:
                     solved = torch.cat([self._solved_slopes, solved, self.kriging.inverse[near]])
-                    explained = torch.cat([solved @ self._slopes.T, solved @ own.T, solved[:, near]], 1)
+                    variance = -torch.cat([solved @ self._slopes.T, solved @ own.T, solved[:, near]], 1)
+                    variance.diagonal()[: len(self._slopes)] += kernel.split[0]
+                    variance = variance.float()
                 mean = torch.cat([self._coefficients, own @ self.solved, self.solved[near]])
-                found[key] = self._kept[key] = _Block(self._bare[near], mean, explained)
+                found[key] = self._kept[key] = _Block(self._bare[near], mean.float(), variance)
         return [found[key] for key in keys]
 
     @cached_property

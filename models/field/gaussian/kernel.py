@@ -109,6 +109,9 @@ class Kernel:
         return torch.stack([features.get(name, torch.ones_like(support.xy_m[:, 0])) for name in names])
 
     def diagonal(self, a: Support) -> Tensor:
-        slopes, ranges = self.split
-        kept, amplitudes = ranges * ranges.new_tensor([a.retained(r) for r in self.ranges_m]), self.amplitudes(a)
-        return self.design(a) ** 2 @ slopes + (kept.sum() if amplitudes is None else kept @ amplitudes**2)
+        return self.design(a) ** 2 @ self.split[0] + self.ranged_diagonal(a)
+
+    def ranged_diagonal(self, a: Support) -> Tensor:
+        ranges, amplitudes = self.split[1], self.amplitudes(a)
+        kept = ranges * ranges.new_tensor([a.retained(r) for r in self.ranges_m])
+        return kept.sum() if amplitudes is None else kept @ amplitudes**2

@@ -62,9 +62,10 @@ class Marginals:
     def value(self, normal: Tensor) -> Tensor:
         """µg/m³ for standard normal values [any, hours or 1, N or 1]."""
         variance, normal = self.variance, normal.clamp(NODES[0], NODES[-1])
-        position = ((normal - NODES[0]) / (NODES[1] - NODES[0])).expand(-1, -1, self.centre.shape[1]).flatten(0, 1)
+        position = ((normal - NODES[0]) / (NODES[1] - NODES[0])).flatten(0, 1)
         below = position.long().clamp(max=len(NODES) - 2)
-        bend = self.bends.gather(0, below).lerp(self.bends.gather(0, below + 1), position - below)
+        low, high = (self.bends.gather(0, i) if i.shape[1] > 1 else self.bends[i[:, 0]] for i in (below, below + 1))
+        bend = low.lerp_(high, position - below)
         share = self.bendable * (self.local_variance + self.gap_variance) / variance
         residual = torch.addcmul(normal, share, bend.unflatten(0, normal.shape[:2]))
         if self.one_sided is None:

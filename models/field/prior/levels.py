@@ -170,7 +170,11 @@ class LevelMap:
         support, expected = known.centred(support, described, self.centre)
         support = support.having({**support.features, **{n: known.tensor(x) for n, x in (biases or {}).items()}})
         mean, variance = self._blockwise.at(support, with_variance=not biases)
-        effect, share, doubt = self._kerb_effect, known.kerb_share, known.tensor(self._unmeasured(places, support, unknown))
+        effect, share, doubt = (
+            self._kerb_effect,
+            known.kerb_share,
+            known.tensor(self._unmeasured(places, support, unknown)),
+        )
         either = support.retained(hyperprior.ranges_m.min()) * share * (1 - share) * effect**2 * doubt
         # Roads are lines, so a mean over a square keeps far more of them than of a patch as narrow.
         allowance = hyperprior.kerb_allowance / (1 + places.size_m / hyperprior.road_width_m) * (1 - share) ** 2

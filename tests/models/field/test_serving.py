@@ -100,7 +100,7 @@ def test_samples_join_up_across_chunks_windows_and_counts(model):
     part = sample(model, Query(WINDOW, CELLS[5:9], slice(2, 4)), 5, 3)
     np.testing.assert_allclose(part, whole[:5, 26:28, 5:9], rtol=1e-3)
 
-    error = np.log(whole) - np.log(whole).mean(0)
+    error = np.log1p(whole) - np.log1p(whole).mean(0)
     assert np.corrcoef(error[:, 23].ravel(), error[:, 24].ravel())[0, 1] > 0.7
     assert np.corrcoef(error[:, :, :-12].ravel(), error[:, :, 12:].ravel())[0, 1] > 0.6
 
