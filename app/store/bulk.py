@@ -4,6 +4,7 @@ import io
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import lru_cache
 from typing import Any
 
 import polars as pl
@@ -15,6 +16,7 @@ from app.store.regions import Region
 from app.time.clock import HOUR
 
 _SLICE_ROWS = 20_000
+_TIME = "%Y-%m-%d %H:%M:%S%.f+00"
 _DTYPES: dict[type, Any] = {int: pl.Int32, float: pl.Float64, str: pl.String, datetime: pl.Datetime("us", "UTC")}
 
 
@@ -83,17 +85,22 @@ def schema_of(columns: Iterable[sa.ColumnElement[Any]]) -> dict[str, Any]:
     return {column.name: _DTYPES[column.type.python_type] for column in columns}
 
 
-def frame(db: Db, query: Query) -> pl.DataFrame:
+def frame(db: Db, query: Query, **parameters: Any) -> pl.DataFrame:
     """A query's rows, several times faster than as Python objects."""
-    compiled = query.compile(db, compile_kwargs={"render_postcompile": True})
-    text = io.BytesIO()
+    (statement, own), text = _compiled(query, db.dialect), io.BytesIO()
     with (
         _cursor(db) as cursor,
-        cursor.copy(f"COPY ({compiled}) TO STDOUT (FORMAT csv, HEADER)", compiled.params) as copy,
+        cursor.copy(f"COPY ({statement}) TO STDOUT (FORMAT csv, HEADER)", own | parameters) as copy,
     ):
         for block in copy:
             text.write(block)
     return pl.read_csv(text.getvalue(), schema=schema_of(query.selected_columns))
+
+
+@lru_cache(32)
+def _compiled(query: Query, dialect: sa.Dialect) -> tuple[str, dict[str, Any]]:
+    compiled = query.compile(dialect=dialect, compile_kwargs={"render_postcompile": True})
+    return str(compiled), dict(compiled.params)
 
 
 def _key(table: sa.Table) -> list[str]:
@@ -110,7 +117,9 @@ def _copy(db: Db, table: str, rows: pl.DataFrame) -> None:
     columns = ", ".join(f'"{name}"' for name in rows.columns)
     with _cursor(db) as cursor, cursor.copy(f"COPY {table} ({columns}) FROM STDIN (FORMAT csv)") as copy:
         for piece in rows.iter_slices(_SLICE_ROWS):
-            copy.write(piece.write_csv(include_header=False, datetime_format="%Y-%m-%d %H:%M:%S%.f+00"))
+            # Formatting a time costs more than the rest of its row, and many rows share one.
+            times = piece["time"].rle().struct["value"].dt.to_string(_TIME)[piece["time"].rle_id()]
+            copy.write(piece.with_columns(time=times).write_csv(include_header=False, datetime_format=_TIME))
 
 
 def _staged(db: Db, table: sa.Table, rows: pl.DataFrame) -> sa.TableClause:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from functools import cache
 from typing import Any
 
 import polars as pl
@@ -9,7 +10,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
 from app.store import bulk, tables
-from app.store.database import Db
+from app.store.database import Db, Query
 from app.store.regions import Region
 from app.store.stations import NOT_WITHDRAWN
 from app.store.tables import Instant, Name, metadata, readings, stations
@@ -85,20 +86,28 @@ def rows_in(
     alone: bool = False,
 ) -> pl.DataFrame:
     """These stations' rows in these times, perhaps only those `above` a standing, or the samples that are `alone`."""
+    query = _rows_in(table, above is not None, alone)
+    if not spans:
+        return pl.DataFrame(schema=bulk.schema_of(query.selected_columns))
+    starts, ends = map(list, zip(*spans, strict=True))
+    return bulk.frame(db, query, region=region.id, stations=list(station_keys), starts=starts, ends=ends, above=above)
+
+
+@cache
+def _rows_in(table: sa.Table, above: bool, alone: bool) -> Query:
+    """Kept, since building it takes longer than running it."""
     t = table.c
+    starts, ends = (sa.cast(sa.bindparam(name, []), sa.ARRAY(Instant)) for name in ("starts", "ends"))
+    span = sa.func.unnest(starts, ends).table_valued("first", "last").render_derived()
     within = sa.select(*(column for column in t if column is not t.region_id)).where(
-        t.region_id == region.id,
-        t.station == sa.any_(sa.literal(list(station_keys), sa.ARRAY(type(t.station.type)()))),
-        sa.true() if above is None else t.standing > above,
+        t.region_id == sa.bindparam("region", 0),
+        t.station == sa.any_(sa.bindparam("stations", [], sa.ARRAY(type(t.station.type)()))),
+        t.standing > sa.bindparam("above", 0) if above else sa.true(),
         t.stands_for.is_not(None) if alone else sa.true(),
     )
-    if not spans:
-        return pl.DataFrame(schema=bulk.schema_of(within.selected_columns))
-    starts, ends = (sa.cast([span[side] for span in spans], sa.ARRAY(Instant)) for side in (0, 1))
-    span = sa.func.unnest(starts, ends).table_valued("first", "last").render_derived()
     # OFFSET keeps the planner from flattening this into a join, so that each span is one walk along the key.
     found = within.where(t.time >= span.c.first, t.time < span.c.last).offset(0).lateral()
-    return bulk.frame(db, sa.select(found).select_from(span).join(found, sa.true()))
+    return sa.select(found).select_from(span).join(found, sa.true())
 
 
 def uploaded_weather(db: Db, region: Region, since: Any) -> pl.DataFrame:

@@ -9,6 +9,8 @@ from scipy.spatial import KDTree
 from models.field.observations import Observations
 from models.missing import Floats, Integers, Mask
 
+# In the order in which the networks number them.
+POLLUTANTS = ("no2", "o3", "pm10", "pm25")
 # Two sources often give one station at positions that were rounded differently.
 SAME_SITE_M = 100.0
 

@@ -89,10 +89,10 @@ def health(model: FieldModel, history: History, hour: int | None = None) -> list
 def _chunks(conditioned: Conditioned, places: Places, stations: Integers | None) -> Iterator[tuple[slice, list[Asked]]]:
     fitting = max(1, CHUNK_VALUES // len(conditioned.hours))
     size, known = min(CHUNK_PLACES, fitting), max(1, *(len(kriger.levels.residual) for kriger in conditioned.krigers))
-    on_cpu = min(CPU_CHUNKS * size, CPU_CHUNK_PAIRS // known, fitting)
-    size = max(
-        size, min(GPU_CHUNKS * size, GPU_CHUNK_PAIRS // known) if conditioned.smoothed.expected.is_cuda else on_cpu
-    )
+    if conditioned.smoothed.expected.is_cuda:
+        size = max(size, min(GPU_CHUNKS * size, GPU_CHUNK_PAIRS // known))
+    else:
+        size = max(size, min(CPU_CHUNKS * size, CPU_CHUNK_PAIRS // known, fitting))
     stations = np.full(len(places), -1) if stations is None else stations
     for start in range(0, len(stations), size):
         where = slice(start, start + size)

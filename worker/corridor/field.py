@@ -15,12 +15,12 @@ from app.store.database import Db
 from app.store.regions import Region
 from models import missing
 from models.field.forecast import forecaster
-from models.field.forecast.features import POLLUTANTS, Record
+from models.field.forecast.features import Record
 from models.field.forecast.memory import Memory
 from models.field.forecast.outlooks import Outlook, Source
 from models.field.forecast.stations import READ_H, VERIFIED_H
 from models.field.forecast.weather import HORIZON_H, PAST_H
-from models.field.inputs import History
+from models.field.inputs import POLLUTANTS, History
 from models.field.training import fit_prior
 from models.missing import Floats, Integers
 from worker.field.forecasts import earlier_outlooks

@@ -42,10 +42,11 @@ class Comparison:
         return this is not None and all(this.beat(other) for other in others if other)
 
 
-def compare(history: History, candidate: FieldModel, live: FieldModel | None) -> Comparison:
+def judged(history: History, candidate: FieldModel, live: FieldModel | None) -> tuple[FieldModel, Comparison]:
     """On the newest days that training leaves out, with the same readings hidden for every model.
 
-    An unseen site is taken out of the model with its level and covariances, and asked for as a point.
+    An unseen site is taken out of the model with its level and covariances, and asked for as a point. A model that
+    fails with its scale at unseen places may still pass without it.
     """
     days = _days(history, gate_days(history))
     gaps = [trial for day in days for trial in (trials.remask(day), *(trials.outage(day, x) for x in _folds(day)))]
@@ -54,15 +55,10 @@ def compare(history: History, candidate: FieldModel, live: FieldModel | None) ->
     def errors(model: FieldModel | None) -> Errors | None:
         return Errors(_error(model, gaps), _error(model, unseen) if unseen else None) if model and gaps else None
 
-    prior = FieldModel(candidate.prior, candidate.device)
-    return Comparison({"this": errors(candidate), "live": errors(live), "prior": errors(prior)})
-
-
-def judged(history: History, candidate: FieldModel, live: FieldModel | None) -> tuple[FieldModel, Comparison]:
-    """A model that fails with its scale at unseen places may still pass without it."""
-    comparison = compare(history, candidate, live)
+    rivals = {"live": errors(live), "prior": errors(FieldModel(candidate.prior, candidate.device))}
+    comparison = Comparison({"this": errors(candidate), **rivals})
     if not comparison.better and candidate.learned and not candidate.learned.gaps_only:
-        second = compare(history, kept := _kept_to_gaps(candidate), live)
+        second = Comparison({"this": errors(kept := _kept_to_gaps(candidate)), **rivals})
         if second.better:
             return kept, second
     return candidate, comparison

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from models import missing
-from models.field.forecast.features import POLLUTANTS
 from models.field.forecast.weather import HORIZON_H
+from models.field.inputs import POLLUTANTS
 from models.missing import Floats, Integers
 
 # The spread is corrected for these bands of leads, and between their middles by interpolation.

@@ -10,13 +10,12 @@ from torch import Tensor
 from models.field.forecast import memory, weather
 from models.field.forecast.memory import FRESHNESS, LEVEL, RECENT, RECORD, ROUGHNESS, SAME_HOUR, SLOW_SPREAD, Memory
 from models.field.forecast.weather import AHEAD_H, HORIZON_H, PAST_H
-from models.field.inputs import History
+from models.field.inputs import POLLUTANTS, History
 from models.field.prior.background import slots
 from models.field.prior.parameters import Prior
 from models.field.sensors.screening import calibrated, screen
 from models.missing import Floats, Integers, Mask
 
-POLLUTANTS = ("no2", "o3", "pm10", "pm25")
 # A reading that the stations around it doubt by more than this variance is a fault, and no event.
 FAULTY = 3.0
 # Of `Memory.recent`, what is told of the other pollutants.

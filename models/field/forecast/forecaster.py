@@ -13,10 +13,10 @@ from models.device import seeded
 from models.field.fitting import newcomers
 from models.field.forecast import features, learning, weather
 from models.field.forecast.errors import Errors, Forecast
-from models.field.forecast.features import POLLUTANTS, Record
+from models.field.forecast.features import Record
 from models.field.forecast.network import MEMBERS, Network
 from models.field.forecast.weather import HORIZON_H, PAST_H
-from models.field.inputs import History
+from models.field.inputs import POLLUTANTS, History
 from models.field.prior.parameters import Prior
 from models.missing import Floats, Integers
 from models.progress import Progress, silent, within

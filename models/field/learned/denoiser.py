@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from models.field.learned.network import from_zero
 from models.field.posterior.marginals import NODES
 
 WIDTH = 32
@@ -31,9 +32,7 @@ class Denoiser(nn.Module):
     def __init__(self, kinds: int) -> None:
         super().__init__()
         self.read, self.kind = nn.Linear(3, WIDTH), nn.Embedding(kinds, WIDTH)
-        last = nn.Linear(WIDTH, 1)
-        for parameter in last.parameters():
-            nn.init.zeros_(parameter)
+        last = from_zero(WIDTH, 1)
         self.rest = nn.Sequential(nn.SiLU(), nn.Linear(WIDTH, WIDTH), nn.SiLU(), last)
 
     def forward(self, x: Tensor, angle: Tensor) -> Tensor:

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from models.field.inputs import POLLUTANTS
 from models.field.learned import features
 from models.field.learned.covariates import COVARIATES
 from models.field.learned.features import Inputs
@@ -19,7 +20,6 @@ from models.field.learned.network import Correction, corrected, head
 from models.field.prior.parameters import Block, Prior
 
 SHARED = Path(__file__).with_name("shared.npz")
-POLLUTANTS = ("no2", "o3", "pm10", "pm25")
 WIDTH, HEADS, PAIR_WIDTH = 64, 4, 24
 # Each layer looks so many hours to both sides. Their sum stays within `features.MARGIN_H`.
 REACHES_H = (1, 1, 2, 4)

@@ -31,7 +31,7 @@ class Correction:
         return torch.stack([self.nudge, self.log_scale])
 
 
-def _from_zero(inputs: int, outputs: int) -> nn.Linear:
+def from_zero(inputs: int, outputs: int) -> nn.Linear:
     layer = nn.Linear(inputs, outputs)
     for parameter in layer.parameters():
         nn.init.zeros_(parameter)
@@ -40,7 +40,7 @@ def _from_zero(inputs: int, outputs: int) -> nn.Linear:
 
 def head(inputs: int, width: int, outputs: int) -> nn.Sequential:
     hidden = nn.Linear(inputs, width), nn.SiLU(), nn.Linear(width, width), nn.SiLU()
-    return nn.Sequential(*hidden, _from_zero(width, outputs))
+    return nn.Sequential(*hidden, from_zero(width, outputs))
 
 
 def corrected(output: Tensor, nudges: Tensor) -> Correction:
@@ -81,7 +81,7 @@ class PlaceScale(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.context, self.covariates = _from_zero(PLACE_CONTEXT, 1), _from_zero(COVARIATES, 1)
+        self.context, self.covariates = from_zero(PLACE_CONTEXT, 1), from_zero(COVARIATES, 1)
 
     def forward(self, inputs: Inputs, covariates: Tensor) -> Correction:
         """[..., N] from `covariates` [..., COVARIATES]."""

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from models.field.evaluation import baselines, trials
-from models.field.evaluation.gate import compare, judged, where_it_wins
+from models.field.evaluation.gate import judged, where_it_wins
 from models.field.evaluation.report import evaluate
 from models.field.model import FieldModel
 from models.field.queries import sample, summarise
@@ -18,6 +18,10 @@ from tests.models.field import world
 from tests.models.field.world import CPU, PAST, START, TODAY, TOWN, WINDOW, changed
 
 SPAN = DAY.around(TOWN, TODAY, 5)
+
+
+def compare(history, candidate, live):
+    return judged(history, candidate, live)[1]
 
 
 def test_the_network_learns_what_the_prior_cannot(trained):
@@ -56,7 +60,8 @@ def test_only_a_better_model_goes_live(trained):
     prior = replace(trained, learned=None)
     assert compare(PAST, trained, None).better
     assert compare(PAST, trained, prior).better
-    assert not compare(PAST, trained, trained).better
+    kept = replace(trained, learned=replace(trained.learned, gaps_only=True))
+    assert not compare(PAST, kept, kept).better
     assert not compare(PAST, prior, trained).better
 
 
