@@ -130,7 +130,6 @@ def _usable(pollutants: Sequence[str], *columns: sa.ColumnElement[Any]) -> Query
     r = tables.readings.c
     return (
         sa.select(*columns)
-        .join_from(tables.readings, tables.stations, tables.stations.c.id == r.station)
         .where(r.region_id == _REGION, r.pollutant.in_(pollutants), NOT_WITHDRAWN)
         .where(r.time <= sa.func.now())  # see `tables.early_hours`
     )

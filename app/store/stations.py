@@ -18,8 +18,11 @@ from app.time.clock import Clock, rfc3339
 
 # Two reference stations this near draw the same air, and are most likely one that two sources list.
 ONE_INLET_M = 5.0
-# For a query that joins readings to their stations.
-NOT_WITHDRAWN = ~stations.c.withdrawn.op("@>", is_comparison=True)(readings.c.time)
+# For a query of readings. It is no join, which the planner would make a loop over all stations for each reading while
+# it has no statistics of a new region.
+_WITHDRAWING = sa.select(stations.c.id).where(~sa.func.isempty(stations.c.withdrawn))
+_WITHDRAWN = sa.select(stations.c.withdrawn).where(stations.c.id == readings.c.station).correlate(readings)
+NOT_WITHDRAWN = readings.c.station.not_in(_WITHDRAWING) | ~_WITHDRAWN.scalar_subquery().bool_op("@>")(readings.c.time)
 
 
 @dataclass(frozen=True)

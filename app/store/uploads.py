@@ -132,12 +132,13 @@ def readings_in(db: Db, region: Region, hours: range, station: int | None) -> pl
     """Station_id, time, pollutant and value, in order of time and without withdrawn readings."""
     r = readings.c
     query = (
-        sa.select(stations.c.station_id, r.time, r.pollutant, r.value)
-        .join_from(readings, stations, stations.c.id == r.station)
+        sa.select(r.station.label("station_id"), r.time, r.pollutant, r.value)
         .where(r.region_id == region.id, NOT_WITHDRAWN, sa.true() if station is None else r.station == station)
         .where(r.time >= region.clock.start_of(hours.start), r.time < region.clock.start_of(hours.stop))
     )
-    return bulk.frame(db, query).sort("time", "station_id", "pollutant")
+    names = db.execute(sa.select(stations.c.id, stations.c.station_id).where(stations.c.region_id == region.id)).all()
+    named = pl.col("station_id").replace_strict(dict(names), return_dtype=pl.String)
+    return bulk.frame(db, query).with_columns(named.cast(pl.String)).sort("time", "station_id", "pollutant")
 
 
 def stored_hours(db: Db, region: Region) -> range:
