@@ -1,4 +1,4 @@
-"""Trains the joint network's shared weights on the training periods of five cities. It takes a quarter of an hour.
+"""Trains the joint network's shared weights on the training periods of five cities. It takes half an hour.
 
 python -m benchmarks.refit_gaps
 """
@@ -34,8 +34,8 @@ PERIODS = {
     "madrid": ("2019-01-01", "2022-01-01"),
 }
 TURNS = ("beijing", "madrid", "london", "beijing", "madrid", "augsburg", "beijing", "berlin")
-TOWNS, MOST_CHANNELS, CHANNEL_WINDOWS = 48, 40, 8_000
-STEPS, BATCH_CHANNELS, RATE = 16_000, 144, 4e-3
+TOWNS, MOST_CHANNELS, CHANNEL_WINDOWS = 88, 40, 8_000
+STEPS, BATCH_CHANNELS, RATE = 32_000, 144, 4e-3
 
 
 def town(history: History, generator: np.random.Generator) -> History:

@@ -33,6 +33,8 @@ AT_KERB, FITTED = FITTED[1:], [*FITTED, "traffic_nearby", "traffic_around"]
 SCORED_YEARS = {"amsterdam": 2019, "bristol": 2018}
 # How far the fit may stray from what is assumed: an effect, and the logarithm of a standard deviation.
 EFFECT_DOUBT, SPREAD_DOUBT, CITY_NOISE_DOUBT = 0.05, 0.1, 0.5
+# The share of a fitted effect that carries over to another city. It was set on years that are not scored.
+CARRIED = 0.85
 # Dublin's streets are means of a few daytime drives.
 DUBLIN_STREETS, DUBLIN_WEIGHT = 300, 0.3
 CITY_M, LEAST_STATIONS, MOST_STATIONS = 20_000, 3, 8
@@ -147,7 +149,7 @@ def fit(leaving_out: Collection[str] = ()) -> dict[str, Any]:
     street = features[:, FITTED.index("street")]
     kerbs, others = (features[x].mean(0) for x in (street > np.quantile(street, 0.85), features[:, 0] < 0.1))
     descriptors = {
-        name: {"effect": effects[i], "spread": variances[i] ** 0.5}
+        name: {"effect": CARRIED * effects[i], "spread": variances[i] ** 0.5}
         | ({"at_kerb": kerbs[i] - others[i]} if name in AT_KERB else {})
         for i, name in enumerate(FITTED)
     }

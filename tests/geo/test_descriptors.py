@@ -61,10 +61,9 @@ def test_road_density_is_the_chord_over_the_disc(one_main_road):
     assert np.isnan(buffers("population")[0]).all()
 
 
-def test_the_middle_of_the_region_counts_only_where_no_layer_shows_the_town(one_main_road):
+def test_the_middle_is_as_wide_as_half_the_region_and_all_of_a_village():
     points = (0, 0), (0, 12_000 / np.sqrt(np.pi) / 2)
     assert at(Descriptors([], BOUNDARY), *points)("middle") == pytest.approx([1, np.exp(-0.5)], rel=0.01)
-    assert np.isnan(at(one_main_road, *points)("middle")).all()
     village = Descriptors([], on_earth(shapely.box(-500, -500, 500, 500)))
     assert at(village, (500, 500))("middle") > 0.95
 

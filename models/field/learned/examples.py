@@ -32,6 +32,8 @@ BATCH_STATIONS = 2_000
 FUTURE_WEIGHT = 0.05
 # In service a station's level has drifted from the one that the prior fitted, by about this much in the logarithm.
 DRIFT = 0.03
+# The share of the masks that are copies of the region's own gaps: this many for each share missing, and at most this.
+COPIED_PER_MISSING, MOST_COPIED = 5.0, 0.5
 
 
 @dataclass(frozen=True)
@@ -98,6 +100,34 @@ def hide(generator: np.random.Generator, stations: int, pollutants: int) -> tupl
     return np.broadcast_to(hidden | (hour >= future), (SPAN_H, stations, pollutants)), future
 
 
+@dataclass(frozen=True)
+class Masks:
+    """A region's coming gaps will be like its past ones, so some masks are copies of those."""
+
+    gaps: Mask  # [T, S, P]
+    onsets: Integers  # the hours in which one begins
+    copied: float
+
+    @classmethod
+    def of(cls, history: History) -> "Masks":
+        """A day without any reading was held out or is padding, and a sensor's time before or after service no gap."""
+        seen, day = np.isfinite(history.readings), history.hours // DAY.served_h
+        in_service = np.maximum.accumulate(seen) & np.maximum.accumulate(seen[::-1])[::-1]
+        in_service &= np.isin(day, day[seen.any((1, 2))])[:, None, None]
+        gaps = in_service & ~seen
+        onsets = 1 + np.flatnonzero((gaps[1:] & seen[:-1]).any((1, 2)))
+        return cls(
+            gaps, onsets, min(COPIED_PER_MISSING * gaps.sum() / in_service.sum(), MOST_COPIED) * (len(onsets) > 0)
+        )
+
+    def drawn(self, generator: np.random.Generator) -> tuple[Mask, int]:
+        """As `hide`."""
+        if generator.random() >= self.copied:
+            return hide(generator, *self.gaps.shape[1:])
+        first = generator.choice(self.onsets) - generator.integers(SERVED.start, SERVED.stop)
+        return self.gaps[first : first + SPAN_H], SPAN_H
+
+
 def prepare(
     prior: Prior,
     history: History,
@@ -114,7 +144,7 @@ def prepare(
     # A reference station's excess over its neighbours is the truth in its own gaps, and nowhere else.
     truth = np.where(scored[:, None, None], np.where(known.reference, known.anomaly, known.ordinary), np.nan)
     middles = generator.choice(np.flatnonzero(np.isfinite(truth).any((1, 2))), count)
-    covariates, wind = scaling.covariates(history), scaling.wind(history)
+    covariates, wind, masks = scaling.covariates(history), scaling.wind(history), Masks.of(history)
     krigers = [Kriger.of(prior, history.stations, p, device) for p in range(len(history.pollutants))]
 
     def tensor(array: NDArray) -> Tensor:
@@ -123,7 +153,7 @@ def prepare(
     parts, batches = [], np.array_split(middles, min(count, 1 + count * len(prior.xy_m) // BATCH_STATIONS))
     for number, batch in enumerate(batches):
         hours = batch[:, None] - (SERVED.start + SERVED.stop) // 2 + np.arange(SPAN_H)
-        hidden, future = (np.array(x) for x in zip(*(hide(generator, *values.shape[1:]) for _ in batch), strict=True))
+        hidden, future = (np.array(x) for x in zip(*(masks.drawn(generator) for _ in batch), strict=True))
         drift = generator.normal(0, DRIFT, (len(batch), 1, *values.shape[1:]))
         drifted = np.where(hidden, np.nan, (values[hours] + shift) * np.exp(drift) - shift)
         screened = screen(prior, history.stations, drifted, slot[hours])
@@ -161,7 +191,7 @@ def _as_places(
         return stations.rows(slice(0))
     own, located = (..., kriger.stations, kriger.pollutant), kriger.leaving_out()
     kriged = kriger.krige(located, smoothed)
-    edges = features.place_edges(kriger, located, 1 - torch.eye(len(kriger.stations)).to(kriger.support.xy_m))
+    edges = features.place_edges(kriger, located, 1 - torch.eye(len(kriger.stations)).to(stations.error))
     inputs = features.of_places(kriger, located, edges, kriged, smoothed, stations.wind)
     missed_profile = kriger.city.profile + kriger.own_profiles - located.background.profile
     error = stations.error[own] + smoothed.expected[own] + missed_profile[slot] - kriged.components.sum(0)

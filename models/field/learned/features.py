@@ -90,8 +90,8 @@ def _previous(seen: Tensor) -> tuple[Tensor, Tensor]:
 def place_edges(kriger: Kriger, located: Located, allowed: Tensor | float = 1.0) -> Tensor:
     """[3, N, S]: the dual-view weights from the stations to places, and those times the east and north."""
     ends, descriptors = (located.level.support, kriger.described), kriger.prior.hyperprior.descriptors
-    to, source = (torch.stack([end.features[each.name] for each in descriptors], 1) for end in ends)
-    to_m, from_m = (end.xy_m for end in ends)
+    to, source = (torch.stack([end.features[each.name] for each in descriptors], 1).float() for end in ends)
+    to_m, from_m = ((end.xy_m - ends[1].xy_m[0]).float() for end in ends)
     reach_m = graph.reach_m(kriger.prior.xy_m[kriger.stations.cpu().numpy()])
     weight = allowed * graph.affinity(to_m, to, from_m, source, reach_m)
     if weight.shape[1] > graph.TOP_K:
@@ -99,7 +99,7 @@ def place_edges(kriger: Kriger, located: Located, allowed: Tensor | float = 1.0)
         weight = (weight - 0.999 * weight.topk(graph.TOP_K + 1).values[:, -1:]).clamp(min=0)
     weight = weight / (weight.sum(1, keepdim=True) + graph.EPSILON)
     towards = graph.directions(from_m - to_m[:, None], reach_m).permute(2, 0, 1)
-    return torch.cat([weight[None], weight * towards]).float()
+    return torch.cat([weight[None], weight * towards])
 
 
 def of_places(

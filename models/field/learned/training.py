@@ -29,11 +29,12 @@ BATCH_PLACES = 512
 LEAST_STEPS, MOST_STEPS = 60, 700
 RATE, PLACE_RATE = 6e-3, 1.5e-2
 # The joint network starts from shared weights, and is shown half of each window at a time.
-JOINT_RATE, JOINT_H = 1e-3, 24
+JOINT_RATE, JOINT_H = 2e-3, 24
+JOINT_CHANNELS, MOST_JOINT_WINDOWS = 288, 16
 JOINT_SHARES = (0.0, 0.25, 0.5, 0.75, 1.0)
 # How many times the joint network passes over the same masked window, if the smoother's work allows.
 PASSES = 2
-SMOOTHER_WORK = 2_500_000
+SMOOTHER_WORK = 4_000_000
 VALIDATION_SHARE = 0.1
 # The share of the examples in which a station goes nameless, as a new one will.
 NAMELESS = 0.1
@@ -51,7 +52,8 @@ class _Budget:
     def of(cls, prior: Prior, history: History, effort: float) -> "_Budget":
         station_days = np.isfinite(history.readings).any(2).sum() / 24
         steps = max(10, int(effort * np.clip(station_days / 4, LEAST_STEPS, MOST_STEPS)))
-        batch, joint_batch = (max(1, round(BATCH_STATIONS / n)) for n in (len(prior.xy_m), int(prior.measured.sum())))
+        batch = max(1, round(BATCH_STATIONS / len(prior.xy_m)))
+        joint_batch = int(np.clip(round(JOINT_CHANNELS / prior.measured.sum()), 1, MOST_JOINT_WINDOWS))
         steps = max(10, steps * BATCH_STATIONS // max(BATCH_STATIONS, len(prior.xy_m)))
         affordable = int(effort * SMOOTHER_WORK) // sum(len(block.core) ** 2 for block in prior.blocks)
         return cls(steps, batch, joint_batch, max(8, min(steps * joint_batch // PASSES, affordable)))
