@@ -12,7 +12,7 @@ from dataclasses import replace
 
 from app.errors import AirgridError, Conflict, NoData, Unavailable
 from app.recipes import kinds
-from app.store import database, jobs, regions, retention, runs
+from app.store import database, jobs, regions, retention, runs, workers
 from app.store.database import Db
 from app.store.jobs import Job
 from models.refusals import Refusal, TooLittleData
@@ -21,6 +21,7 @@ from worker.work import Outcome, PartsNeeded, Work
 
 # A job that has lost its lease gets this long to notice, which spares its process and what that has cached.
 GRACE_S = 1
+SIDE_BY_SIDE = 2
 # torch reports a failed allocation as a RuntimeError.
 STARVED = re.compile("out of memory|allocate memory|not enough memory|bad_alloc|ALLOC_FAILED")
 
@@ -65,6 +66,9 @@ def _attempt(job: Job) -> str:
             if not jobs.postpone(db, job, [jobs.submit(db, recipe, job.requester, part=True) for recipe in recipes]):
                 db.rollback()
                 return "lost"
+        # Each job that ends wakes one worker, so parts run side by side only if more are woken now, or by a pulse.
+        for part in recipes[1:SIDE_BY_SIDE]:
+            workers.wake(part.queue)
         return "waiting"
     except Exception as error:
         return _give_up_or_retry(job, error)

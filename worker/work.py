@@ -6,7 +6,7 @@ from typing import Any
 
 from app.coverage import NEAR_H
 from app.errors import Unavailable
-from app.recipes.recipe import Recipe
+from app.recipes.recipe import Queue, Recipe
 from app.store import jobs, runs
 from app.store.database import Db
 from app.store.jobs import Job
@@ -38,6 +38,10 @@ class Work:
     def issued(self) -> int | None:
         """The first hour of the field's forecast, if the job is about one."""
         return self.job.params.get("issued")
+
+    @property
+    def in_background(self) -> bool:
+        return self.job.queue != Queue.MAPS
 
     def release(self) -> None:
         """Lets go of the snapshot before long work, so that the database can clean up meanwhile."""

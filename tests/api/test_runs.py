@@ -106,6 +106,30 @@ def test_a_stations_series_fills_its_gap(api, name):
     assert filled["no2_measured"].to_list() == [*truth["value"][:5], *[None] * 6, *truth["value"][11:]]
 
 
+@pytest.mark.parametrize("where", [{"station": "west"}, {"lon": 10.9, "lat": 48.36}])
+def test_a_large_series_is_made_by_seasons_and_a_new_reading_redoes_only_the_last(service, api, name, where):
+    path = made_up.create(api, name, [*range(96), *range(2_400, 2_496)])
+    silent = [{"station_id": f"s{n}", "lon": 10.87 + n / 1_000, "lat": 48.36} for n in range(40)]
+    api.post(f"{path}/stations", json=silent).raise_for_status()
+    rows = [row | {"station_id": each["station_id"]} for each in silent for row in made_up.readings([5])[:1]]
+    api.post(f"{path}/readings", json=rows).raise_for_status()
+
+    def made():
+        query = "SELECT count(*) FROM runs JOIN regions r ON r.id = region_id WHERE kind = 'series' AND r.name = %s"
+        return service.sql(query, name)[0][0]
+
+    whole, first = series(api, path, 0, 2_500, **where), made()
+    assert first > 4
+    api.post(f"{path}/readings", json=made_up.readings([2_496])).raise_for_status()
+    again = series(api, path, 0, 2_500, **where)
+    assert made() == first + 2
+    assert again[:96].equals(whole[:96]) and again["no2_std"][2_496] < whole["no2_std"][2_496]
+    for start in (0, 2_400):
+        short = series(api, path, start, start + 96, **where)
+        np.testing.assert_allclose(again["no2_mean"][start : start + 96], short["no2_mean"], rtol=1e-3)
+        assert again["no2_basis"][start : start + 96].equals(short["no2_basis"])
+
+
 def test_a_points_series_is_empty_past_the_readings_and_the_same_however_it_is_cut(api, town):
     whole = series(api, town, 30, 130, lon=10.9, lat=48.36)
     assert whole["no2_mean"].is_null().to_list() == [hour > 95 + 24 for hour in range(30, 130)]

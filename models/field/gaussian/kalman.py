@@ -59,14 +59,14 @@ class Autoregressions:
             a = decay * torch.baddbmm(a, K, v)
             P.baddbmm_(K, PZ.mT, alpha=-1)
             # Rounding errors in the antisymmetric part would grow from step to step.
-            torch.addcmul(Q, decay_both, P.mT.contiguous().add_(P), value=0.5, out=P)
+            torch.addcmul(Q, decay_both, P + P.mT, value=0.5, out=P)
 
         r, N = torch.zeros_like(a), torch.zeros_like(P)
         u, D, V = y.new_zeros(B, T, C), y.new_empty(B, len(wanted), C), y.new_empty(B, len(wanted), C, C)
         for t in reversed(range(end)):
             PZ, ZPZ, F_inverse, K, scaled_v = steps.pop()
             r = decay * r
-            u_t = torch.baddbmm(scaled_v, K.mT, r, alpha=-1)
+            u_t = torch.baddbmm(scaled_v.mT, r.mT, K, alpha=-1).mT
             u[:, t] = u_t[..., 0]
             r.view(B, J, C, 1).add_(u_t[:, None])
             if not wanted or t < wanted.start:
