@@ -51,19 +51,20 @@ class Residuals:
     def around(self, hour: int) -> "Residuals":
         """At most MOST_PASSES. Where there are more, neighbours are merged, the sooner the longer ago they were."""
         near, side_m = self[np.flatnonzero(np.abs(self.hour - hour) <= REACH_H)], FIRST_SQUARE_M
+        if len(near.value) <= MOST_PASSES:
+            return near
         lag = near.hour - hour
-        band, merged = np.sign(lag) * np.ceil(np.log2(1 + np.abs(lag))), near
-        while len(merged.value) > MOST_PASSES:
-            east, north = (near.xy_m // (side_m * 2 ** np.abs(band))[:, None]).astype(np.int64).T
-            _, group, count = np.unique(
-                (east * 2**24 + north) * 16 + band.astype(int), return_inverse=True, return_counts=True
-            )
-            x_m, y_m, when, value = (np.bincount(group, x) / count for x in (*near.xy_m.T, near.hour, near.value))
-            merged, side_m = (
-                Residuals(np.c_[x_m, y_m], when, value, 1.0 * count),
-                side_m * max(1.2, (len(count) / MOST_PASSES) ** 0.6),
-            )
-        return merged
+        band = (np.sign(lag) * np.ceil(np.log2(1 + np.abs(lag)))).astype(int)
+        scaled_m = near.xy_m.T / 2.0 ** np.abs(band)
+        while True:
+            east, north = np.floor(scaled_m / side_m).astype(np.int64)
+            squares = (east * 2**24 + north) * 16 + band
+            if (groups := 1 + np.count_nonzero(np.diff(np.sort(squares)))) <= MOST_PASSES:
+                break
+            side_m *= max(1.2, (groups / MOST_PASSES) ** 0.6)
+        _, group, count = np.unique(squares, return_inverse=True, return_counts=True)
+        x_m, y_m, when, value = (np.bincount(group, x) / count for x in (*near.xy_m.T, near.hour, near.value))
+        return Residuals(np.c_[x_m, y_m], when, value, 1.0 * count)
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,9 +108,8 @@ class Fresh:
             passed, white = Support(tensor(near.xy_m - origin_m)), whitening @ tensor(near.value)
             for first in range(0, len(xy_m), PLACES_AT_ONCE):
                 some = slice(first, first + PLACES_AT_ONCE)
-                cross = (Support(xy_m[some], support.size_m).decays(passed, ranges_m) * lasting[:, None]).sum(
-                    0
-                ) @ whitening.T
+                decays = Support(xy_m[some], support.size_m).decays(passed, ranges_m)
+                cross = decays.mul_(lasting[:, None]).sum(0) @ whitening.T
                 left = (whole - torch.linalg.vecdot(cross, cross)).clamp(min=whole / 50)
                 centre[row, some] += elsewhere[some] * (cross @ white)
                 # Where the passes have nothing to say, the stations' own doubt stands.
