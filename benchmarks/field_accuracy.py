@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache
+from unittest.mock import patch
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from models.field.evaluation import baselines, trials
 from models.field.evaluation.gate import where_it_wins
 from models.field.evaluation.trials import Predictor, Trial
 from models.field.inputs import History
+from models.field.learned.examples import Masks
 from models.field.model import FieldModel
 from models.field.queries import sample
 from models.field.training import fit_prior, train
@@ -154,14 +156,19 @@ def berlin() -> None:
 def aqi36() -> None:
     history, truth = cities.load_aqi36()
     local_time = (history.first_hour + 8 + np.arange(len(truth))).astype("datetime64[h]")
-    testing = (local_time.astype("datetime64[M]").astype(int) % 3 == 2)[:, None, None]
+    month = local_time.astype("datetime64[M]").astype(int) % 3
+    testing = (month == 2)[:, None, None]
     training = replace(history, readings=np.where(testing, np.nan, truth))
     hours = (history.first_hour - 23, history.end_hour + 23)
     whole, visible = (
         trials.period(replace(history, readings=x), *hours)
         for x in (np.where(testing, truth, history.readings), history.readings)
     )
-    results = run_all(predictors(training, trained(training)), [trials.hiding(whole, np.isnan(visible.readings))])
+    # The gaps of the month after each test month made the test's mask, so training may not copy them.
+    barred, masks_of = history.hours[month == 0] // DAY.served_h, Masks.of
+    with patch.object(Masks, "of", lambda own: masks_of(own.without(np.isin(own.hours // DAY.served_h, barred)))):
+        model = trained(training)
+    results = run_all(predictors(training, model), [trials.hiding(whole, np.isnan(visible.readings))])
     report("AQI-36", history.pollutants, results)
     final = results["+ denoiser"]
     print(f"{len(final.truth):,} targets; normalised CRPS {final.score().crps / np.abs(final.truth).mean():.4f}.")

@@ -28,8 +28,8 @@ SAMPLINGS = ((1, 0), (5, 3), (8, 5), (13, 8), (21, 13), (34, 21), (55, 34), (89,
 SAMPLE_M, MOST_SAMPLES, SAMPLES_AT_ONCE = 12.0, 4_000_000, 100_000
 # Squares up to this size are read at their centres alone, and so many of them by whole rows and columns.
 PIXEL_M, MOST_PIXELS = 20.0, 512**2
-# The `middle` is a Gaussian around the region's centroid, with half its radius and at least this many metres.
-LEAST_MIDDLE_M = 2_500.0
+# The middle is a Gaussian around the region's centroid, with half its radius and at least this many metres.
+MIDDLE, LEAST_MIDDLE_M = "middle", 2_500.0
 
 Measure = Callable[[str], Values]
 
@@ -117,7 +117,7 @@ class Descriptors:
                 return of_roads(self._roads)[name]
             if name in COUNT_MEASURES and self._counts:
                 return of_counts(self._counts)[name]
-            if name == "middle":
+            if name == MIDDLE:
                 east, north = ((xy_m - self._middle_m) / self._middle_width_m).T
                 return np.exp(-0.5 * (east**2 + north**2), dtype=np.float32)
             radii = (len(buffers.RADII_M),) if name in CHANNELS else ()
