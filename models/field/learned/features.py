@@ -14,6 +14,7 @@ MARGIN_H = 12
 STATION_CONTEXT, STATION_NUDGES = 14, 10
 VALUE = 5  # in a station's context
 PLACE_CONTEXT, PLACE_NUDGES = 10, 1
+GAP_SHARE = 7  # in a place's context
 # Brings differences between anomalies, which are about 0.2, to the size that a network expects.
 GAIN = 4.0
 

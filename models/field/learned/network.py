@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from models.field.learned.covariates import COVARIATES
-from models.field.learned.features import PLACE_CONTEXT, PLACE_NUDGES, STATION_CONTEXT, Inputs
+from models.field.learned.features import GAP_SHARE, PLACE_CONTEXT, PLACE_NUDGES, STATION_CONTEXT, Inputs
 from models.field.learned.graph import Graph, GraphGRU
 
 WIDTH = 48
@@ -79,13 +79,17 @@ class Committee(nn.ModuleList):
 class PlaceScale(nn.Module):
     """For one pollutant. Anything freer fits the stations better, and unseen places worse."""
 
+    # Without the gaps' share of the variance. Beside a silent station that is far more than training ever sees.
+    READ = tuple(index for index in range(PLACE_CONTEXT) if index != GAP_SHARE)
+
     def __init__(self) -> None:
         super().__init__()
-        self.context, self.covariates = from_zero(PLACE_CONTEXT, 1), from_zero(COVARIATES, 1)
+        self.context, self.covariates = from_zero(len(self.READ), 1), from_zero(COVARIATES, 1)
 
     def forward(self, inputs: Inputs, covariates: Tensor) -> Correction:
         """[..., N] from `covariates` [..., COVARIATES]."""
-        return corrected(self.context(inputs.context) + self.covariates(covariates)[..., None], inputs.nudges[..., :0])
+        output = self.context(inputs.context[..., self.READ]) + self.covariates(covariates)[..., None]
+        return corrected(output, inputs.nudges[..., :0])
 
 
 class PlaceHead(nn.Module):

@@ -9,7 +9,7 @@ from scipy import sparse
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from models.field.gaussian.kernel import Support
+from models.field.gaussian.kernel import CENTRE_TO_POINT, Support
 from models.field.inputs import Places, Stations
 from models.field.learned.corrections import GAP, PLACE
 from models.field.posterior.at_places import Kriger
@@ -97,7 +97,7 @@ def _away_from_stations(
     """Of the mean, and of the groups of days."""
     mean, doubt, allowance = level.mean.float(), level.variance.float(), level.kerb_allowance.float()
     largest, shift = kriger.prior.hyperprior.largest_contrast, float(kriger.prior.pollutants.shift[kriger.pollutant])
-    trial, (contrast, lost) = trial_weights(mean.clamp(-largest, largest)), _beyond_table(kriger, level.support)
+    trial, (contrast, lost, left) = trial_weights(mean.clamp(-largest, largest)), _beyond_table(kriger, level.support)
     of_mean, excess, (scale,) = _interpolated(table.nodes, weights, trial).split([3, 2, 1])
     kerb = torch.stack([-allowance, allowance]).relu_()
     bends = mean.new_tensor(table.bends[PLACE, :, None]).expand(-1, len(mean))
@@ -106,7 +106,8 @@ def _away_from_stations(
         # An uncertain contrast adds variance to that of a point, and a square's mean loses some.
         hourly, kept = (scale * (doubt * (contrast * x).sum() - (lost * x).sum()) for x in (1, persistence))
         centre, local, gap = columns.chunk(3)
-        centre, local = centre.add_(mean + (hourly - kept) / 2), local.add_(kept).clamp_(min=LEAST_VARIANCE)
+        least = (scale * float((left * persistence).sum())).clamp_(min=LEAST_VARIANCE)
+        centre, local = centre.add_(mean + (hourly - kept) / 2), local.add_(kept).clamp_(min=least)
         none, whole = (mean.new_full((), x).expand_as(centre) for x in (0, 1))
         one_sided = sides[:, None] if sides.any() else None
         return Marginals(centre, doubt[None], none, local, gap.relu_(), none[:, :1], one_sided, whole, bends, shift)
@@ -170,10 +171,12 @@ def _interpolated(columns: Floats, weights: sparse.csr_array, trial: Tensor) -> 
     ).T.contiguous()
 
 
-def _beyond_table(kriger: Kriger, support: Support) -> tuple[Floats, Floats]:
-    """By part: the contrast's variance, and the variance that lies within a square."""
+def _beyond_table(kriger: Kriger, support: Support) -> tuple[Floats, Floats, Floats]:
+    """By part: the contrast's variance, what lies within a square, and what a station in its middle leaves unknown."""
     ranges_m = kriger.prior.hyperprior.ranges_m
-    lost = 1 - np.array([support.retained(range_m) for range_m in ranges_m])
+    retained = np.array([support.retained(range_m) for range_m in ranges_m])
+    lost, left = 1 - retained, retained - np.exp(-2 * CENTRE_TO_POINT * support.size_m / ranges_m)
     contrast = [float(part.kernel["contrast"]) for part in kriger.parts]
-    within = [part.kernel.split[1].numpy() @ lost for part in kriger.parts]
-    return np.r_[contrast, 0], np.r_[within, kriger.white * lost.max()]
+    ranged = np.array([part.kernel.split[1].numpy() for part in kriger.parts])
+    white = kriger.white * retained.min() * bool(support.size_m)
+    return np.r_[contrast, 0], np.r_[ranged @ lost, kriger.white * lost.max()], np.r_[ranged @ left, white]

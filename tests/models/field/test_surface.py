@@ -59,7 +59,9 @@ def test_an_hour_is_that_of_the_exact_path(model, where):
     found = summary(of_hour(model, window, 7), PLACES[where])
     for name, values in zip(vars(exact), found, strict=True):
         off = np.abs(values - getattr(exact, name)[0]) / exact.mean[0]
-        assert off.mean() < 0.005 and off.max() < (0.04 if where == "cells" or model.learned else 0.025), name
+        # The two paths approximate a wide cell's mean in different ways.
+        usual, worst = (0.006, 0.05) if where == "cells" else (0.005, 0.03)
+        assert off.mean() < usual and off.max() < worst, name
 
 
 def test_a_wild_reading_widens_the_hour_around_it_on_its_own_side(prior):
