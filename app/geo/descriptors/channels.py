@@ -94,9 +94,8 @@ class Descriptors:
         @cache
         def of_roads(roads: Sources) -> dict[str, Values]:
             coverage = self._surveys["roads"].coverage
-            all_inside = len(xy_m) and coverage.contains(
-                shapely.box(*(x.min() - 1 for x in xy_m.T), *(x.max() + 1 for x in xy_m.T))
-            )
+            x, y = xy_m.T
+            all_inside = len(x) and coverage.contains(shapely.box(x.min() - 1, y.min() - 1, x.max() + 1, y.max() + 1))
             known = all_inside or shapely.contains_xy(coverage, xy_m)
             unknown = np.where(known, np.float32(0), np.float32("nan"))
             blurred = roads.on(pixels) if pixels else roads.at(xy_m)

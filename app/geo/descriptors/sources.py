@@ -100,9 +100,8 @@ class Blur:
         shares = np.stack([1 - y % 1, y % 1])[:, None] * np.stack([1 - x % 1, x % 1]) / dots[piece]
         shares *= np.sqrt(2 * np.pi) * self.sigma_m / step_m**2
         for band, amounts in enumerate(self.amounts[:, near[piece]] if len(piece) else ()):
-            np.add.at(
-                sums := np.zeros(width * height, np.float32), nodes, (shares * amounts).astype(np.float32).ravel()
-            )
+            sums = np.zeros(width * height, np.float32)
+            np.add.at(sums, nodes, (shares * amounts).astype(np.float32).ravel())
             found[band] = north @ (east @ sums.reshape(width, height)).T
         return found.transpose(1, 2, 0)
 

@@ -8,6 +8,7 @@ import pytest
 from models.field.evaluation import baselines, trials
 from models.field.evaluation.gate import judged, where_it_wins
 from models.field.evaluation.report import evaluate
+from models.field.learned.examples import COPIED_PER_MISSING, Masks
 from models.field.model import FieldModel
 from models.field.queries import sample, summarise
 from models.field.training import train
@@ -137,3 +138,15 @@ def test_an_evaluation_holds_every_protocol_beside_the_peers():
     assert evaluation.objectives[0].mqi_90 == pytest.approx(second + 0.7 * (third - second))
     with pytest.raises(TooLittleData):
         evaluate(history, START, CPU, silent)
+
+
+def test_copied_masks_are_the_regions_own_gaps_and_not_its_padding_or_idle_sensors():
+    readings = PAST.readings.copy()
+    readings[:, 1][np.arange(len(readings)) % 10 < 3] = np.nan
+    readings[:300, 2] = readings[480:504] = np.nan
+    masks, generator = Masks.of(DAY.padded(replace(PAST, readings=readings))), np.random.default_rng(0)
+    assert masks.gaps.any((0, 2)).tolist() == [False, True, False, False, False, False]
+    assert masks.copied == pytest.approx(COPIED_PER_MISSING * 0.3 / 6, rel=0.1)
+    hidden, future = replace(masks, copied=1).drawn(generator)
+    assert future == len(hidden) == DAY.span_h and hidden[DAY.served(), 1].any() and not hidden[:, 0].any()
+    assert Masks.of(DAY.padded(PAST)).copied == 0
