@@ -14,7 +14,7 @@ from tests import town as made_up
 from tests.service import ADMIN_KEY, eventually
 from tests.town import layer
 
-HOURS = range(480_000, 480_000 + 35 * 24)
+HOURS = range(480_000, 480_000 + 70 * 24)
 PATH = "/v1/regions/simulated"
 
 

@@ -46,7 +46,7 @@ def judged(history: History, candidate: FieldModel, live: FieldModel | None) -> 
     """On the newest days that training leaves out, with the same readings hidden for every model.
 
     An unseen site is taken out of the model with its level and covariances, and asked for as a point. A model that
-    fails with its scale at unseen places may still pass without it.
+    wins in the gaps and fails with its scale at unseen places may still pass without it.
     """
     days = _days(history, gate_days(history))
     gaps = [trial for day in days for trial in (trials.remask(day), *(trials.outage(day, x) for x in _folds(day)))]
@@ -56,8 +56,9 @@ def judged(history: History, candidate: FieldModel, live: FieldModel | None) -> 
         return Errors(_error(model, gaps), _error(model, unseen) if unseen else None) if model and gaps else None
 
     rivals = {"live": errors(live), "prior": errors(FieldModel(candidate.prior, candidate.device))}
-    comparison = Comparison({"this": errors(candidate), **rivals})
-    if not comparison.better and candidate.learned and not candidate.learned.gaps_only:
+    comparison = Comparison({"this": (this := errors(candidate)), **rivals})
+    wins_gaps = this and all(this.gaps < rival.gaps for rival in rivals.values() if rival)
+    if wins_gaps and not comparison.better and candidate.learned and not candidate.learned.gaps_only:
         second = Comparison({"this": errors(kept := _kept_to_gaps(candidate)), **rivals})
         if second.better:
             return kept, second

@@ -61,8 +61,7 @@ def test_only_a_better_model_goes_live(trained):
     prior = replace(trained, learned=None)
     assert compare(PAST, trained, None).better
     assert compare(PAST, trained, prior).better
-    kept = replace(trained, learned=replace(trained.learned, gaps_only=True))
-    assert not compare(PAST, kept, kept).better
+    assert not compare(PAST, trained, trained).better
     assert not compare(PAST, prior, trained).better
 
 
