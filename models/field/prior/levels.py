@@ -175,9 +175,10 @@ class LevelMap:
             known.kerb_share,
             known.tensor(self._unmeasured(places, support, unknown)),
         )
-        either = support.retained(hyperprior.ranges_m.min()) * share * (1 - share) * effect**2 * doubt
         # Roads are lines, so a mean over a square keeps far more of them than of a patch as narrow.
-        allowance = hyperprior.kerb_allowance / (1 + places.size_m / hyperprior.road_width_m) * (1 - share) ** 2
+        kept = 1 / (1 + places.size_m / hyperprior.road_width_m)
+        either = kept**2 * share * (1 - share) * effect**2 * doubt
+        allowance = hyperprior.kerb_allowance * kept * (1 - share) ** 2
         mean = mean + expected + self._within(places, support) / 2
         return Level(mean, variance, either, allowance * effect * abs(effect) * doubt, support, self.kriging)
 
