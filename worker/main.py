@@ -50,7 +50,7 @@ def wake(queue: str) -> None:
     elif queue == Queue.MAPS and FORECASTER not in sys.modules:
         with database.transaction() as db:
             is_needed = corridors.exist(db)
-        if is_needed:  # Loading it takes seconds, which the first forecast should not have to wait for, and 120 MB.
+        if is_needed:  # Loading it takes a second, which the first forecast should not have to wait for, and 90 MB.
             importlib.import_module(FORECASTER)
 
 

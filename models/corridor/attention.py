@@ -1,8 +1,28 @@
-"""Linear attention over time, with low-rank adapters on its projections."""
+"""Attention over a node's neighbours, and linear attention over time with low-rank adapters on its projections."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+
+
+class GraphAttention(nn.Module):
+    """Veličković et al. (2018). Every node has equally many neighbours, so the softmax is a dense one."""
+
+    def __init__(self, inputs: int, outputs: int, heads: int) -> None:
+        super().__init__()
+        self.lin, self.bias = nn.Linear(inputs, outputs, bias=False), nn.Parameter(torch.zeros(outputs))
+        self.att_src, self.att_dst = (nn.Parameter(torch.empty(1, heads, outputs // heads)) for _ in range(2))
+        for weight in (self.lin.weight, self.att_src[0], self.att_dst[0]):
+            nn.init.xavier_uniform_(weight)
+
+    def forward(self, nodes: Tensor, sources: Tensor) -> Tensor:
+        """[M, L, outputs] from [M, L, inputs] and the edges' sources, in the order of their targets."""
+        state = self.lin(nodes).unflatten(-1, self.att_src.shape[1:])
+        around = len(nodes), len(sources) // len(nodes)
+        theirs = (state * self.att_src).sum(-1).index_select(0, sources).unflatten(0, around)
+        weights = functional.leaky_relu(theirs + (state * self.att_dst).sum(-1)[:, None], 0.2).softmax(1)
+        heard = weights[..., None] * state.index_select(0, sources).unflatten(0, around)
+        return heard.sum(1).flatten(-2) + self.bias
 
 
 class LoraLinear(nn.Module):

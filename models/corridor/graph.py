@@ -13,7 +13,7 @@ POOLED_NODES, POOLED_SPACINGS = 24, 3
 
 
 def edges(xy_m: Floats) -> NDArray[np.int64]:
-    """[2, E]: sources and targets."""
+    """[2, E]: sources and targets, in the order of the targets, which all have equally many."""
     ranks = [rank + 1 for rank in NEIGHBOUR_RANKS if rank < len(xy_m)]
     if not ranks:
         return np.empty((2, 0), np.int64)

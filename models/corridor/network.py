@@ -9,9 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils import parametrize
-from torch_geometric.nn import GATConv
 
-from models.corridor.attention import LinearAttention, LowRankChange
+from models.corridor.attention import GraphAttention, LinearAttention, LowRankChange
 from models.corridor.batches import Batch
 from models.corridor.transport import Transport
 from models.device import seeded
@@ -46,9 +45,7 @@ class Network(nn.Module):
         node, message = design.node_width, design.message_width
         self.embed = nn.Sequential(nn.Linear(inputs, node), nn.SiLU())
         self.transport = Transport(node, message)
-        self.gats = nn.ModuleList(
-            GATConv(width, node // 2, heads=2, add_self_loops=False) for width in (node + message, node)
-        )
+        self.gats = nn.ModuleList(GraphAttention(width, node, heads=2) for width in (node + message, node))
         gru = nn.GRU(2 * node + message, design.gru_width)
         self.grus = nn.ModuleList(copy.deepcopy(gru) for _ in range(regimes))
         self.attention = LinearAttention(design.gru_width, design.head_width, design.lora_rank)
@@ -101,9 +98,7 @@ class Network(nn.Module):
         return correction * scatter, torch.hypot(log_scale.clamp(-2, 2).exp() * scatter, batch.level_error[wanted])
 
     def _attend(self, nodes: Tensor, edges: Tensor) -> Tensor:
-        steps, count, _ = nodes.shape
-        every_step = (edges[:, None] + count * torch.arange(steps, device=edges.device)[:, None]).flatten(1)
-        nodes = nodes.flatten(0, 1)
+        nodes = nodes.transpose(0, 1)
         for gat in self.gats:
-            nodes = functional.elu(gat(nodes, every_step))
-        return nodes.unflatten(0, (steps, count))
+            nodes = functional.elu(gat(nodes, edges[0]))
+        return nodes.transpose(0, 1)

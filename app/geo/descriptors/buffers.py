@@ -23,16 +23,9 @@ SIDE = fft.next_fast_len(TILE + 1 + 2 * MARGIN, real=True)
 def lattices(survey: Survey, origin_m: Floats) -> list[Lattice]:
     """For each channel."""
 
-    @lru_cache(4)
-    def surveyed(west_m: float, south_m: float) -> tuple[NDArray, NDArray]:
-        edge_m = (MARGIN + 0.5) * STEP_M
-        *content, covered = survey.density(Window(west_m - edge_m, south_m - edge_m, STEP_M, SIDE, SIDE))
-        covered = _in_discs(covered)
-        return np.array(content), np.where(covered >= LEAST_COVERED, covered, np.float32("nan"))
-
     def of(channel: int) -> Lattice:
         def make(corner_m: Floats) -> NDArray:
-            content, covered = surveyed(*corner_m.tolist())
+            content, covered = _surveyed(survey, *corner_m.tolist())
             sums = _in_discs(content[channel])
             # Rounding in the transform must not turn "no road" into a trace of one.
             return (sums * (sums > 1e-6 * content[channel].max()) / covered).transpose(1, 2, 0)
@@ -40,6 +33,15 @@ def lattices(survey: Survey, origin_m: Floats) -> list[Lattice]:
         return Lattice(origin_m, STEP_M, len(RADII_M), make)
 
     return [of(channel) for channel in range(len(survey.channels))]
+
+
+@lru_cache(8)
+def _surveyed(survey: Survey, west_m: float, south_m: float) -> tuple[NDArray, NDArray]:
+    """What a tile's channels share. Kept with each survey, it would be a third of a region's memory."""
+    edge_m = (MARGIN + 0.5) * STEP_M
+    *content, covered = survey.density(Window(west_m - edge_m, south_m - edge_m, STEP_M, SIDE, SIDE))
+    covered = _in_discs(covered)
+    return np.array(content), np.where(covered >= LEAST_COVERED, covered, np.float32("nan"))
 
 
 def _in_discs(density: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -14,7 +14,7 @@ from app.geo.descriptors.raster import Floats
 
 TILE_BITS = 8
 TILE = 2**TILE_BITS
-KEPT_BYTES = 3 * 2**27
+KEPT_BYTES = 2**27
 
 _tiles: LRUCache[tuple["Lattice", int, int], NDArray] = LRUCache(KEPT_BYTES, getsizeof=lambda tile: tile.nbytes)
 
