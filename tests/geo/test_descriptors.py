@@ -7,6 +7,7 @@ import shapely
 from app.geo import grid as grids
 from app.geo.descriptors.buffers import RADII_M
 from app.geo.descriptors.channels import CHANNELS, OF_ROADS, Descriptors
+from app.geo.descriptors.lattices import FEW
 from app.geo.layers.stored import Features, Layer
 
 EPSG = 32632
@@ -138,6 +139,15 @@ def test_a_place_does_not_depend_on_the_others_asked_for(one_main_road):
     alone, among = at(one_main_road, (10, 20)), at(one_main_road, (-4000, 3000), (10, 20), (9e5, 0))
     np.testing.assert_array_equal(alone("roads_main")[0], among("roads_main")[1])
     np.testing.assert_array_equal(near_main(alone)[0], near_main(among)[1])
+
+
+def test_a_few_points_read_directly_are_as_many_read_from_tiles():
+    points = np.random.default_rng(0).uniform(-900, 900, (20 * FEW, 2))
+    descriptors = Descriptors([streets(370, road_class="main")], BOUNDARY)
+    few, many = at(descriptors, *points[:100]), at(descriptors, *points)
+    for name in OF_ROADS:
+        np.testing.assert_allclose(few(name), many(name)[:100], atol=1e-4, err_msg=name)
+    assert few("near_main_15m").max() > 0.4
 
 
 def test_land_past_the_edge_of_a_layer_is_unknown_not_empty():

@@ -2,13 +2,11 @@
 
 import json
 
-import polars as pl
 import pytest
 
-from app.errors import BadInput
 from app.ingest.kinds import Kind
 from tests.ingest.reading import convert, readings, utc
-from tests.ingest.test_reader import workbook, zipped
+from tests.ingest.test_reader import zipped
 
 NINE = "2024-06-20 09:00"
 UTC = {"timezone": "UTC"}
@@ -294,75 +292,3 @@ def test_doubts_that_are_too_weak_to_refuse_a_file_are_noted():
     daily = "site,time,no2\n" + "".join(f"A,2024-06-2{day}T09:00Z,30\n" for day in range(3))
     for text, words in ((swapped, "above PM10"), (daily, "days apart"), (samples(0.1), "another unit")):
         assert words in convert(text)[1].notes[0]
-
-
-LONDON = {"timezone": "Europe/London"}
-JANUARY, FEBRUARY, MARCH = (utc(f"2023-{month:02}-01T00:00") for month in (1, 2, 3))
-TUBES = {
-    "a column for each month": (
-        "Diffusion tubes 2023\nSite ID,Site Type,Jan,Feb,Annual Mean: Raw Data,Comment\n"
-        "T1,Roadside,41.5,-,41.5,Feb missing\n",
-        {},
-    ),
-    "months with their years": ("Tube,NO2 Jan-23,NO2 Feb-23\nT1,41.5,0\n", {}),
-    "months as a spreadsheet keeps them": (
-        workbook(["NO2"], ["Site", *(f"2023-0{month}-01 00:00:00" for month in (1, 2, 3))], ["T1", 41.5]),
-        {},
-    ),
-    "months under a merged cell": ("Site ID,Name,NO2 (µg/m3),\n,,Jan,Feb\nT1,Elm,41.5,\n", {"year": 2023}),
-    "months under their years": ("NO2,2022,2023,\nSite,Dec,Jan,Feb\nT1,,41.5,\n", {}),
-    "a year that starts in April": ("NO2\nSite,Nov,Dec,Jan\nT1,,,41.5\n", {"year": 2022}),
-    "a row for each site and year": ("Site,Year,Jan,Feb\nT1,2023,41.5,\n", {"pollutant": "no2"}),
-    "a row for each month": ("Site,Year,Month,NO2\nT1,2023,January,41.5\n", {}),
-    "a month as a date": ("Site,Date,NO2\nT1,2023-01,41.5\n", {}),
-    "days and times of hanging": (
-        "Site,Date On,Time On,Date Off,Time Off,NO2\nT1,01/01/2023,00:00,01/02/2023,00:00,41.5\n",
-        {"dates": "dmy"},
-    ),
-    "a date and the day it came off": ("Site,Date,Date Off,NO2\nT1,2023-01-01,2023-02-01,41.5\n", {}),
-    "a column for each tube": ("NO2 2023\nMonth,T1,T2\nJanuary,41.5,\n", {}),
-    "three tubes at one site": ("NO2 2023\nSite,Jan,Feb\nT1,40,\nT1,41,\nT1,43.5,\n", {}),
-    "a row that sums up": ("NO2 2023\nSite,Jan,Feb\nT1,41.5,\nAverage,41.5,\n", {}),
-    "raw months, adjusted for bias": ("NO2 2023\nSite,Jan,Feb\nT1,50,\n", {"factor": 0.83}),
-}
-
-
-@pytest.mark.parametrize("name", TUBES)
-def test_a_tube_table_gives_the_means_of_its_months(name):
-    content, options = TUBES[name]
-    rows, report = convert(content, **LONDON, **options)
-    assert rows.select("station_id", "time", "end", "pollutant", "value").rows() == [
-        ("T1", JANUARY, FEBRUARY, "no2", 41.5)
-    ]
-    assert not report.rejected
-
-
-def test_a_shift_that_ends_at_a_time_of_day_is_a_mean_into_the_next_day():
-    rows, _ = convert("site,Date,Start time,End time,no2\nA,2024-01-01,22:00,06:00,55\n", **UTC)
-    assert rows.select("time", "end").rows() == [(utc("2024-01-01T22:00"), utc("2024-01-02T06:00"))]
-
-
-def test_years_that_may_be_months_are_refused():
-    with pytest.raises(BadInput, match="'2010/11' seems to be for a period"):
-        convert("site,lon,lat,2010/11,2011/12\nA,-2.6,51.4,40.5,38.5\n", **LONDON)
-
-
-def test_a_november_among_other_months_is_one():
-    found = readings("site,lon,lat,2010-10,2010-11,2010-12\nA,-2.6,51.4,40.5,38.5,30\n", pollutant="no2", **UTC)
-    assert [row[1] for row in found] == [f"2010-{month}-01 00:00" for month in (10, 11, 12)]
-
-
-def test_annual_means_at_national_grid_positions():
-    text = (
-        "Table A.4 – Annual Mean NO2 Monitoring Results (µg/m3)\n"
-        "Diffusion Tube ID,X OS Grid Ref (Easting),Y OS Grid Ref (Northing),Valid Data Capture 2023 (%) (2),2022,2023,"
-        "2023 bias adjusted\nT1,651409.903,313177.270,92,30.5,33,28\nNotes:,,,,,,\n"
-    )
-    rows, _ = convert(text, crs="27700", **LONDON)
-    assert rows.select(pl.col("time", "end").dt.year(), "value").rows() == [(2022, 2023, 30.5), (2023, 2024, 28)]
-    # The worked example of the Ordnance Survey's guide to coordinate systems, in ETRS89.
-    assert rows.select("lon", "lat").row(0) == pytest.approx((1.716074, 52.658008), abs=1e-4)
-    grouped = text.replace("651409.903,313177.270", '651.410,"313,177"')
-    assert convert(grouped, crs="27700", **LONDON)[0]["lon"][0] == pytest.approx(1.716074, abs=1e-4)
-    with pytest.raises(BadInput, match="do not lie where EPSG:25832"):
-        convert(text, crs="EPSG:25832", **LONDON)

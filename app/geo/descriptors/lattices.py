@@ -15,6 +15,8 @@ from app.geo.descriptors.raster import Floats
 TILE_BITS = 8
 TILE = 2**TILE_BITS
 KEPT_BYTES = 2**27
+# For fewer points than this, a whole tile is not worth making.
+FEW = 1_000
 
 _tiles: LRUCache[tuple["Lattice", int, int], NDArray] = LRUCache(KEPT_BYTES, getsizeof=lambda tile: tile.nbytes)
 
@@ -30,7 +32,7 @@ def read_once() -> Iterator[None]:
             del _tiles[key]
 
 
-def between(steps: Floats) -> tuple[int, sparse.csr_array]:
+def _between(steps: Floats) -> tuple[int, sparse.csr_array]:
     """Linear interpolation along an axis: the first node that these positions need, and [positions, nodes]."""
     below = np.floor(steps).astype(np.int32)
     first, up = int(below.min()), (steps - below).astype(np.float32)
@@ -44,6 +46,7 @@ class Lattice:
     step_m: float
     bands: int
     make: Callable[[Floats], NDArray]  # from a tile's south-west node to [TILE + 1, TILE + 1, bands], row 0 south
+    directly: Callable[[Floats], NDArray] | None = None  # what `at` would read, for points of one tile
 
     def at(self, xy_m: Floats) -> NDArray[np.float32]:
         """[points, bands], bilinear."""
@@ -61,6 +64,9 @@ class Lattice:
             corners[:, corner] = first + (east + north * (TILE + 1))
         values, edges = np.empty((len(key), self.bands), np.float32), np.flatnonzero(np.diff(key, prepend=key[:1] - 1))
         for start, stop in pairwise([*edges.tolist(), len(key)]):
+            if self.directly and stop - start < FEW:
+                values[order[start:stop]] = self.directly(xy_m[order[start:stop]])
+                continue
             tile = self._tile(int(column[order[start]] >> TILE_BITS), int(row[order[start]] >> TILE_BITS))
             pointers = np.arange(0, 4 * (stop - start) + 1, 4, dtype=np.int32)
             entries = shares[start:stop].ravel(), corners[start:stop].ravel(), pointers
@@ -73,7 +79,7 @@ class Lattice:
     def across(self, x_m: Floats, y_m: Floats) -> NDArray[np.float32]:
         """[y, x, bands]: as `at` for every pair, which is far less work where the nodes are fewer than the pairs."""
         (west, east), (south, north) = (
-            between((at_m - origin_m) / self.step_m) for at_m, origin_m in zip((x_m, y_m), self.origin_m, strict=True)
+            _between((at_m - origin_m) / self.step_m) for at_m, origin_m in zip((x_m, y_m), self.origin_m, strict=True)
         )
         nodes = np.indices((east.shape[1], north.shape[1])).reshape(2, -1).T + np.array([west, south])
         values = self.at(self.origin_m + nodes * self.step_m).reshape(east.shape[1], -1, self.bands)

@@ -3,16 +3,17 @@
 All come from Gaussian blurs, scaled so that a straight road of weight w at a distance d gives w · exp(-d² / 2σ²).
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy import sparse
 
 from app.geo.descriptors.flows import PIECE_M, USUAL, Pieces
-from app.geo.descriptors.lattices import TILE, Lattice, between
+from app.geo.descriptors.lattices import TILE, Lattice
 from app.geo.descriptors.raster import Floats
 from app.geo.grid import Grid
 
@@ -23,10 +24,15 @@ BUSY_VEHICLES = 10_000
 # A count away from any drawn road stands for so much road, in no known direction.
 COUNTED_M = 150.0
 STEPS_PER_SIGMA, MARGIN = 2.4, 9
+WINDOW = 2 * MARGIN + 2
+# Sharing a dot and reading between nodes each blur by a sixth of a squared step.
+_BELL = np.exp(-0.5 * np.arange(1 - MARGIN, MARGIN) ** 2 / (STEPS_PER_SIGMA**2 - 1 / 3))
+# Of a position's nodes, if it lies on the one below it, and on the one above.
+TAPS = np.array([np.pad(_BELL / _BELL.sum(), (before, 3 - before)) for before in (1, 2)], np.float32)
 # What is blurred together, by σ in metres.
 ROAD_BANDS = {12: "main major traffic", 40: "main major traffic", 120: "main", 600: "traffic", 3000: "traffic"}
 COUNT_BANDS = {120: "counts", 600: "counts"}
-# For pixels, a narrower blur is quicker made afresh than a tile at a time.
+# For pixels or a few points, a narrower blur is quicker made afresh than a tile at a time.
 NARROW_M = 200
 
 
@@ -71,20 +77,41 @@ class Blur:
     amounts: Floats  # [bands, pieces]
     sigma_m: float
 
+    @property
+    def step_m(self) -> float:
+        return self.sigma_m / STEPS_PER_SIGMA
+
     @cached_property
     def lattice(self) -> Lattice:
-        steps_m = np.arange(TILE + 1) * self.sigma_m / STEPS_PER_SIGMA
-        return Lattice(np.zeros(2), steps_m[1], len(self.bands), lambda low_m: self._made(*low_m[:, None] + steps_m))
+        steps_m, directly = np.arange(TILE + 1) * self.step_m, self._at if self.sigma_m < NARROW_M else None
+        return Lattice(
+            np.zeros(2), self.step_m, len(self.bands), lambda low_m: self._made(*low_m[:, None] + steps_m), directly
+        )
 
     def across(self, x_m: Floats, y_m: Floats) -> Values:
         """[y, x, bands]"""
         return self._made(x_m, y_m) if self.sigma_m < NARROW_M else self.lattice.across(x_m, y_m)
 
     def _made(self, x_m: Floats, y_m: Floats) -> Values:
-        """Each piece is cut into dots, which the nodes around them share."""
-        step_m = self.sigma_m / STEPS_PER_SIGMA
-        (west, east), (south, north) = _blurring(x_m / step_m), _blurring(y_m / step_m)
-        low_m, (width, height) = step_m * np.array([west, south]), (east.shape[1], north.shape[1])
+        (west, east), (south, north) = _blurring(x_m / self.step_m), _blurring(y_m / self.step_m)
+        found = np.zeros((len(self.bands), len(y_m), len(x_m)), np.float32)
+        for band, sums in enumerate(self._shared(west, south, east.shape[1], north.shape[1])):
+            found[band] = north @ (east @ sums).T
+        return found.transpose(1, 2, 0)
+
+    def _at(self, xy_m: Floats) -> Values:
+        """[points, bands]"""
+        first, (east, north) = _taps(xy_m.T / self.step_m)
+        low, found = first.min(1), np.zeros((len(xy_m), len(self.bands)), np.float32)
+        for band, sums in enumerate(self._shared(*low, *np.ptp(first, axis=1) + WINDOW)):
+            around = sliding_window_view(sums, (WINDOW, WINDOW))[*first - low[:, None]]
+            found[:, band] = (east[:, None] @ around @ north[..., None])[:, 0, 0]
+        return found
+
+    def _shared(self, west: int, south: int, width: int, height: int) -> Iterator[Values]:
+        """[width, height] for each band, or none without a road. Each piece is cut into dots, which the nodes share."""
+        step_m = self.step_m
+        low_m = step_m * np.array([west, south])
         (west_m, south_m), (east_m, north_m) = low_m - PIECE_M, low_m + step_m * np.array([width, height]) + PIECE_M
         first, stop = np.searchsorted(self._easts_m, [west_m, east_m])
         near = first + np.flatnonzero((self.start_m[first:stop, 1] > south_m) & (self.start_m[first:stop, 1] < north_m))
@@ -95,15 +122,13 @@ class Blur:
         x, y = (start[piece] + share[:, None] * along[piece]).T
         inside = (x >= 0) & (x < width - 1) & (y >= 0) & (y < height - 1)
         x, y, piece = x[inside], y[inside], piece[inside]
-        found = np.zeros((len(self.bands), len(y_m), len(x_m)), np.float32)
         nodes = (x.astype(int) * height + y.astype(int) + np.array([[0], [height], [1], [height + 1]])).ravel()
         shares = np.stack([1 - y % 1, y % 1])[:, None] * np.stack([1 - x % 1, x % 1]) / dots[piece]
         shares *= np.sqrt(2 * np.pi) * self.sigma_m / step_m**2
-        for band, amounts in enumerate(self.amounts[:, near[piece]] if len(piece) else ()):
+        for amounts in self.amounts[:, near[piece]] if len(piece) else ():
             sums = np.zeros(width * height, np.float32)
             np.add.at(sums, nodes, (shares * amounts).astype(np.float32).ravel())
-            found[band] = north @ (east @ sums.reshape(width, height)).T
-        return found.transpose(1, 2, 0)
+            yield sums.reshape(width, height)
 
     @cached_property
     def _easts_m(self) -> Floats:
@@ -142,13 +167,17 @@ class Sources:
         return cache(lambda band, sigma_m: read(sigma_m)[..., self.blurs[sigma_m].bands.index(band)][pixels.mask])
 
 
+def _taps(steps: Floats) -> tuple[NDArray[np.int64], Values]:
+    """The first node that bears on each position, and the weights [..., WINDOW] from there on.
+
+    They blur the nodes and read between them. The outermost are 0, so that no dot that counts is cut off.
+    """
+    below, up = np.divmod(steps.round(6), 1)
+    return below.astype(int) - MARGIN, TAPS[0] + up[..., None].astype(np.float32) * (TAPS[1] - TAPS[0])
+
+
 def _blurring(steps: Floats) -> tuple[int, sparse.csr_array]:
-    """As `between`, of the blurred nodes. A sparse product takes half the time of SciPy's filter."""
-    first, reading = between(steps.round(6))
-    # Sharing a dot and reading between nodes each blur by a sixth of a squared step.
-    taps = np.exp(-0.5 * np.arange(1 - MARGIN, MARGIN) ** 2 / (STEPS_PER_SIGMA**2 - 1 / 3))
-    below, up = reading.indices[::2, None], reading.data[1::2, None]
-    weights = ((1 - up) * np.r_[taps, 0] + up * np.r_[0, taps]) / taps.sum()
-    columns, width = below + 1 + np.arange(2 * MARGIN), reading.shape[1] + 2 * MARGIN
-    entries = weights.astype(np.float32).ravel(), columns.ravel(), 2 * MARGIN * np.arange(len(up) + 1)
-    return first - MARGIN, sparse.csr_array(entries, (len(up), width))
+    """The first node, and [positions, nodes]. A sparse product takes half the time of SciPy's filter."""
+    first, weights = _taps(steps)
+    columns = (first - first.min())[:, None] + np.arange(WINDOW)
+    return int(first.min()), sparse.csr_array((weights.ravel(), columns.ravel(), WINDOW * np.arange(len(steps) + 1)))

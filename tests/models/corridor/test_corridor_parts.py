@@ -8,8 +8,8 @@ from scipy import stats
 from torch.nn import functional
 
 from models import missing
-from models.corridor import causal, forecast, ranking
-from models.corridor.attention import LinearAttention, LoraLinear
+from models.corridor import causal, forecast, graph, ranking
+from models.corridor.attention import GraphAttention, LinearAttention, LoraLinear
 from models.corridor.inputs import Places, Series
 from models.corridor.transport import Transport, advection
 
@@ -27,6 +27,18 @@ def test_the_causal_statistics_equal_those_of_pandas():
     np.testing.assert_array_equal(missing.median(values), frame.median(axis=1))
     np.testing.assert_array_equal(causal.ahead(values, 3)[..., 1], frame.shift(-2))
     assert causal.age(np.array([np.nan, 1, np.nan, np.nan, 2])).tolist() == [np.inf, 0, 1, 2, 0]
+
+
+@pytest.mark.parametrize("count", [1, 2, 20])
+def test_graph_attention_is_a_softmax_over_each_nodes_own_edges(count):
+    torch.manual_seed(0)
+    sources, targets = torch.tensor(graph.edges(np.random.default_rng(0).random((count, 2))))
+    layer, nodes = GraphAttention(5, 6, heads=2), torch.randn(count, 4, 5)
+    state, found = layer.lin(nodes).view(count, 4, 2, 3), layer(nodes, sources)
+    for node in range(count):
+        theirs = state[sources[targets == node]]
+        score = functional.leaky_relu((theirs * layer.att_src + state[node] * layer.att_dst).sum(-1), 0.2)
+        torch.testing.assert_close(found[node], torch.einsum("elh,elhc->lhc", score.softmax(0), theirs).flatten(1))
 
 
 def test_advection_is_the_wind_along_an_edge_over_its_length():
