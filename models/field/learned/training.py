@@ -31,6 +31,8 @@ RATE, PLACE_RATE = 6e-3, 1.5e-2
 # The joint network starts from shared weights, and is shown half of each window at a time.
 JOINT_RATE, JOINT_H = 2e-3, 24
 JOINT_CHANNELS, MOST_JOINT_WINDOWS = 288, 16
+# Its weights are the same for all blocks, so a step need see only some.
+JOINT_BLOCKS = 6
 JOINT_SHARES = (0.0, 0.25, 0.5, 0.75, 1.0)
 # How many times the joint network passes over the same masked window, if the smoother's work allows.
 PASSES = 2
@@ -103,7 +105,9 @@ def _teach_gaps(
         return network(batch.inputs, identity, batch.covariates, batch.wind, station_graph)
 
     def joint(network: nn.Module, batch: Targets) -> Correction:
-        return network(batch.inputs, batch.covariates, blocks)
+        is_drawn = network.training and len(blocks) > JOINT_BLOCKS
+        some = [blocks[index] for index in torch.randperm(len(blocks))[:JOINT_BLOCKS].tolist()] if is_drawn else blocks
+        return network(batch.inputs, batch.covariates, some)
 
     assert networks.joint
     schedule = Schedule(budget.steps, budget.batch, RATE)
