@@ -129,7 +129,7 @@ class Conditioned:
                 kriged = replace(kriged, gap_variance=kriged.gap_variance * factor)
 
         centre, elsewhere, one_sided = centre[0], 1 - own**2, kriger.one_sided(located, self.smoothed)
-        level = (elsewhere * located.level.variance.float()).repeat(len(centre), 1)
+        level = elsewhere * located.level.variance.float() * kriger.sharpness(self.smoothed, self.slot)[0] ** 2
         local, gap, bendable = elsewhere * local[0], elsewhere * kriged.gap_variance[0], torch.ones_like(centre)
         if len(near := asked.near):
             share, low_cost = own[near], centre.new_tensor(kriger.low_cost)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -14,7 +15,7 @@ from models.field.posterior.at_stations import StationPosterior
 from models.field.prior.background import Background
 from models.field.prior.levels import Level, LevelMap, Typed
 from models.field.prior.parameters import Prior
-from models.missing import Floats, Mask
+from models.missing import Floats, Integers, Mask
 
 MIDDLE_SCALE = 1
 LARGEST_SQUARED_SURPRISE = 25.0
@@ -125,6 +126,22 @@ class Kriger:
         gap_variance = shared @ middle + (stations.variance[own] - shared) @ middle**2
         local_variance = self._student_t_scale(stations) * located.unexplained
         return PlacePosterior(components, local_variance, gap_variance.clamp(min=0))
+
+    def sharpness(self, stations: StationPosterior, slot: Integers) -> Tensor:
+        """[windows, hours, 1]: by how much a place's value follows its level, and so an error in that level.
+
+        It is over 1 in the hours when the dirtier stations stand out more than they usually do.
+        """
+        *scales, profile = self._contrast_weights
+        series = stations.components[..., self.stations, self.pollutant]
+        contrast = sum(x @ weights for x, weights in zip(series, scales, strict=True))
+        return (1 + contrast + (self.own_profiles @ profile)[slot]).relu_()
+
+    @cached_property
+    def _contrast_weights(self) -> list[Tensor]:
+        """[S, 1] for each part."""
+        contrast = self.support.features["contrast"][:, None]
+        return [torch.cholesky_solve(part.kernel["contrast"] * contrast, part.root).float() for part in self.parts]
 
     def one_sided(self, located: Located, stations: StationPosterior) -> Tensor | None:
         """[2, hours or 1, N]: the variance that lies only below, and only above: a possible kerb, a nearby excess."""

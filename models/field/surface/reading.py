@@ -19,7 +19,7 @@ from models.field.posterior.passes import Fresh
 from models.field.prior.levels import Level, Typed
 from models.field.prior.parameters import CPU, Prior
 from models.field.surface.lattice import Lattice
-from models.field.surface.table import Table, trial_weights
+from models.field.surface.table import Table, sharpness, trial_weights
 from models.missing import Floats, Integers
 
 # Takes a pollutant's index, some places and their marginals [1, N], and adds what varies faster than the lattice.
@@ -102,7 +102,7 @@ def _away_from_stations(
     kerb = torch.stack([-allowance, allowance]).relu_()
     bends = mean.new_tensor(table.bends[PLACE, :, None]).expand(-1, len(mean))
 
-    def marginals(columns: Tensor, persistence: Floats, sides: Tensor) -> Marginals:
+    def marginals(columns: Tensor, centres: Floats, persistence: Floats, sides: Tensor) -> Marginals:
         # An uncertain contrast adds variance to that of a point, and a square's mean loses some.
         hourly, kept = (scale * (doubt * (contrast * x).sum() - (lost * x).sum()) for x in (1, persistence))
         centre, local, gap = columns.chunk(3)
@@ -110,12 +110,14 @@ def _away_from_stations(
         centre, local = centre.add_(mean + (hourly - kept) / 2), local.add_(kept).clamp_(min=least)
         none, whole = (mean.new_full((), x).expand_as(centre) for x in (0, 1))
         one_sided = sides[:, None] if sides.any() else None
-        return Marginals(centre, doubt[None], none, local, gap.relu_(), none[:, :1], one_sided, whole, bends, shift)
+        lasting = doubt * sharpness(mean.new_tensor(centres))[:, None] ** 2
+        return Marginals(centre, lasting, none, local, gap.relu_(), none[:, :1], one_sided, whole, bends, shift)
 
-    found = marginals(of_mean, table.persistence, kerb + excess.relu_())
+    found = marginals(of_mean, table.nodes[0, :, :1], table.persistence, kerb + excess.relu_())
     if not len(table.group_days):
         return found, None
-    days = marginals(_interpolated(table.days, weights, trial), table.day_persistence, kerb)
+    centres = table.days[0, :, : len(table.group_days)]
+    days = marginals(_interpolated(table.days, weights, trial), centres, table.day_persistence, kerb)
     return found, _with_shared_doubt(days, kriger, 0)
 
 

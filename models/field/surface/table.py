@@ -48,6 +48,11 @@ def trial_weights(level: Tensor) -> Tensor:
     return torch.stack([x * (x - 1) / 2, 1 - x**2, x * (x + 1) / 2], 1)
 
 
+def sharpness(centres: Tensor) -> Tensor:
+    """As `Kriger.sharpness`, from one node's centres less the level, [trial levels, any]."""
+    return (1 + (centres[-1] - centres[0]) / (2 * TRIAL_STEP)).relu_()
+
+
 def ask(kriger: Kriger, xy_m: Floats, level: Floats, then_stations: bool = False) -> Asked:
     """Ordinary points whose levels are known, and after them each of the kriger's stations as itself."""
     tensor, stations = kriger.support.xy_m.new_tensor, len(kriger.stations) * then_stations

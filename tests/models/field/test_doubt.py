@@ -91,3 +91,15 @@ def test_a_site_type_counts_without_roads(kerbs):
         return summarise(model, Query(history, history.stations.places[spot], stations=spot)).p50[..., 1].mean()
 
     assert served("traffic") > 1.2 * served(None) > 1.2 * served("background")
+
+
+@pytest.mark.parametrize("spell_h", [12, 17], ids=["daily", "irregular"])
+def test_an_unknown_level_counts_for_more_in_the_hours_when_places_differ_most(spell_h):
+    """Each site has an excess of its own, like a street's, in every second spell of hours and none in between."""
+    excess, is_sharp = np.random.default_rng(0).normal(0, 0.6, WHOLE.readings.shape[1:]), WHOLE.hours // spell_h % 2
+    town, hidden = replace(WHOLE, readings=WHOLE.readings * np.exp(np.multiply.outer(is_sharp, excess))), UNSEEN[::2]
+    model = fit_prior(trials.without(town, hidden).between(START, TODAY), CPU)
+    trial = trials.unseen(DAY.around(town, TODAY - 24 * 14, 19), hidden)
+    outcomes = trials.run(trials.served_by(model), [trial])
+    flat, sharp = (outcomes.where(is_sharp[outcomes.step - START] == x).score().coverage for x in (0, 1))
+    assert sharp > 0.8 and flat < 0.97
