@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from models.field.inputs import History, Places
 from models.missing import Integers, Mask
 
-# Of so many days, one stops training and another decides whether a model goes live. The calendar fixes both, so no
+# Of so many days, one picks the weights and another decides whether a model goes live. The calendar fixes both, so no
 # version has seen the newest of the days on which versions are compared.
 HELD_OUT_EVERY = 8
 GATE_DAYS = 24

@@ -1,4 +1,4 @@
-"""Gradient descent with early stopping. Budgets are in steps, so a result does not depend on the machine's load."""
+"""Annealed gradient descent. Budgets are in steps, so a result does not depend on the machine's load."""
 
 from collections.abc import Callable
 from copy import deepcopy
@@ -14,8 +14,6 @@ HIDDEN_WIDTH = 32
 CHECKS = 6
 # The running average of the weights looks back over about this share of the steps so far.
 AVERAGED = 0.1
-# Training stops after this many checks in a row without a better validation loss.
-PATIENCE = 3
 
 
 @dataclass(frozen=True)
@@ -45,10 +43,13 @@ def minimise(
     schedule: Schedule,
     progress: Progress,
 ) -> None:
-    """Leaves the network with the best running average of its weights, which may be those it came with."""
+    """Leaves the network with the best running average of its weights, which may be those it came with.
+
+    It never stops early: a network that starts well is worse while the rate is high, and gains only as it falls.
+    """
     steps, optimisers, check = schedule.steps, schedule.optimisers(network.train()), torch.no_grad()(validation_loss)
     average = AveragedModel(network, avg_fn=lambda mean, new, _: mean.lerp(new, min(1, 1 / (AVERAGED * step)))).eval()
-    best_loss, best, waited = check(average.module), deepcopy(network.state_dict()), 0
+    best_loss, best = check(average.module), deepcopy(network.state_dict())
     for step in range(1, steps + 1):
         network.zero_grad()
         loss().backward()
@@ -58,11 +59,8 @@ def minimise(
             optimiser.step()
         average.update_parameters(network)
         if step * CHECKS // steps > (step - 1) * CHECKS // steps:
-            current, waited = check(average.module), waited + 1
-            if current < best_loss:
-                best_loss, best, waited = current, deepcopy(average.module.state_dict()), 0
+            if (current := check(average.module)) < best_loss:
+                best_loss, best = current, deepcopy(average.module.state_dict())
             progress(step / steps)
-            if waited == PATIENCE:
-                break
     network.load_state_dict(best)
     network.eval()

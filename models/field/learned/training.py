@@ -29,7 +29,7 @@ BATCH_PLACES = 512
 LEAST_STEPS, MOST_STEPS = 60, 700
 RATE, PLACE_RATE = 6e-3, 1.5e-2
 # The joint network starts from shared weights, and is shown half of each window at a time.
-JOINT_RATE, JOINT_H = 2e-3, 24
+JOINT_RATE, JOINT_H = 1e-3, 24
 JOINT_CHANNELS, MOST_JOINT_WINDOWS = 288, 16
 # Its weights are the same for all blocks, so a step need see only some.
 JOINT_BLOCKS = 6

@@ -4,11 +4,13 @@ from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
+import torch
 
 from models.field.evaluation import baselines, trials
 from models.field.evaluation.gate import judged, where_it_wins
 from models.field.evaluation.report import evaluate
 from models.field.learned.examples import COPIED_PER_MISSING, Masks
+from models.field.learned.optimisation import Schedule, minimise
 from models.field.model import FieldModel
 from models.field.queries import sample, summarise
 from models.field.training import train
@@ -34,6 +36,20 @@ def test_the_network_learns_what_the_prior_cannot(trained):
         [x.where((x.step % 24 < 12) == is_day).score().coverage for is_day in (True, False)] for x in (ours, prior)
     )
     assert day > prior_day and abs(night - day) < 0.7 * (prior_night - prior_day)
+
+
+def test_a_network_that_starts_well_still_gains_once_the_rate_has_fallen():
+    network, checked = torch.nn.Linear(1, 1, bias=False), []
+    torch.nn.init.ones_(network.weight)
+
+    def error(version):
+        checked.append(abs(version.weight.item() - 2))
+        return checked[-1]
+
+    # The first two thirds of the steps lead away, as a high rate does.
+    targets = iter([-3] * 400 + [2] * 200)
+    minimise(network, lambda: (network.weight - next(targets)).abs().sum(), error, Schedule(600, 1, 0.5, True), silent)
+    assert min(checked[1:5]) > checked[0] == 1 and error(network) < 0.5
 
 
 def test_training_is_repeatable_and_reports_progress():
