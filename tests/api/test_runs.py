@@ -123,7 +123,8 @@ def test_a_large_series_is_made_by_seasons_and_a_new_reading_redoes_only_the_las
     api.post(f"{path}/readings", json=made_up.readings([2_496])).raise_for_status()
     again = series(api, path, 0, 2_500, **where)
     assert made() == first + 2
-    assert again[:96].equals(whole[:96]) and again["no2_std"][2_496] < whole["no2_std"][2_496]
+    doubt, former_doubt = ((x["no2_std"] / x["no2_mean"])[2_496] for x in (again, whole))
+    assert again[:96].equals(whole[:96]) and doubt < former_doubt
     for start in (0, 2_400):
         short = series(api, path, start, start + 96, **where)
         np.testing.assert_allclose(again["no2_mean"][start : start + 96], short["no2_mean"], rtol=1e-3)
