@@ -89,10 +89,10 @@ def statistics(body, names):
     return np.array([[row[name] for name in names] for row in rows], float)
 
 
-def departure(found, recorded):
+def departure(found, recorded, ending=STATISTICS):
     """The root mean square difference of the statistic that differs most, as a share of that statistic."""
     first = recorded[0] if isinstance(recorded, list) else recorded["features"][0]["properties"]
-    names = [name for name in first if name.endswith(STATISTICS)]
+    names = [name for name in first if name.endswith(ending)]
     new, old = statistics(found, names), statistics(recorded, names)
     assert np.array_equal(np.isnan(new), np.isnan(old))
     return (np.sqrt(np.nanmean((new - old) ** 2, axis=0)) / np.nanmean(old, axis=0)).max()
@@ -175,10 +175,10 @@ def test_a_key_keeps_its_rights(restored, key, statuses):
 
 
 @pytest.mark.parametrize(
-    ("path", "version", "model", "tolerance"),
-    [(R, None, "stgpd-1", 0.25), (C, None, "sa-gnn-lora-2", 0.15), (R, 2, "stgpd-2", 0.5)],
+    ("path", "version", "model", "tolerance", "std_tolerance"),
+    [(R, None, "stgpd-1", 0.1, 0.25), (C, None, "sa-gnn-lora-2", 0.15, 0.15), (R, 2, "stgpd-2", 0.5, 0.5)],
 )
-def test_a_stored_model_serves_times_that_have_no_run(restored, path, version, model, tolerance):
+def test_a_stored_model_serves_times_that_have_no_run(restored, path, version, model, tolerance, std_tolerance):
     """A better method may move the numbers a little. Without their networks' weights they depart by 0.42, 0.36 and 1.
 
     The last is of the `paper` preset, whose statistics come from 20 samples.
@@ -189,7 +189,9 @@ def test_a_stored_model_serves_times_that_have_no_run(restored, path, version, m
         for url in ANSWERS[model]:
             headers, body = now(restored, model, url)
             assert (headers["airgrid-model"], headers["airgrid-stale"]) == (model, "false")
-            assert departure(body, then(model, url)) < tolerance, url
+            for ending in STATISTICS:
+                bound = std_tolerance if ending == "_std" else tolerance
+                assert departure(body, then(model, url), ending) < bound, (url, ending)
     finally:
         if version:
             restored.api.put(f"{path}/models/live", json={"version": 1}).raise_for_status()
