@@ -208,3 +208,13 @@ def test_a_region_of_tubes_opens_on_its_last_year_and_names_its_evidence(visit, 
     visit.shows("#subtitle", "2022")
     page.locator("#earlier").click()
     visit.shows("#subtitle", "2021")
+
+
+def test_a_page_that_lost_a_script_says_to_reload_which_mends_it(visit, borough):
+    visit.page.route("**/legend.js", lambda route: route.abort("connectionreset"), times=1)
+    page = visit.open(region="borough")
+    expect(page.get_by_text("If this stays, reload it.")).to_be_visible()
+
+    page.reload()
+    visit.shows("#legend", "µg/m³")
+    expect(page.get_by_text("If this stays, reload it.")).to_have_count(0)

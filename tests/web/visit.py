@@ -64,7 +64,8 @@ class Visit:
         return picture.getpixel((picture.width // 2, picture.height // 2))
 
     def fetch(self, route):
-        return route.fetch(url=route.request.url.replace(self.root, self.service_url))
+        """The gateway may close an idle connection just as it is used again. A browser then repeats its request."""
+        return route.fetch(url=route.request.url.replace(self.root, self.service_url), max_retries=3)
 
     def _proxy(self, route):
         self.requests.append(route.request)

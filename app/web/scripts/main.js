@@ -2,6 +2,7 @@
 
 import { fromAddress } from "./address.js";
 import { Refusal, dropLinkKey, hasKey, json } from "./api.js";
+import { find } from "./dom.js";
 import { openPage } from "./page.js";
 import { askForKey, showFailure, showStatus, showWait } from "./status.js";
 import { sleep } from "./waiting.js";
@@ -17,6 +18,7 @@ const CITY_COMMANDS = [
 ];
 const KEY_COMMAND = ["Then make a key that reads it, and enter it here:", "airgrid keys create me"];
 
+find("#starting").remove();
 try {
   const wanted = fromAddress();
   const regions = await awaitRegions(wanted);
