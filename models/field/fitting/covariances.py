@@ -48,7 +48,7 @@ def _fit_block(
     anomaly = torch.tensor(anomalies[..., block.station, block.pollutant], device=device)
     tensor, timescales_h = anomaly.new_tensor, prior.hyperprior.timescales_h
     white, covariance = tensor(prior.sites.white[block.station, block.pollutant]), tensor(block.covariance)
-    completed = Autoregressions(timescales_h, covariance.float()).complete(
+    completed = Autoregressions(timescales_h, covariance.float()[:, None]).complete(
         anomaly.float(), white.float().expand_as(anomaly), generator
     )
 

@@ -21,7 +21,7 @@ class Smoothed:
 @dataclass(frozen=True)
 class Autoregressions:
     timescales_h: Sequence[float]
-    covariance: Tensor  # [J, C, C]
+    covariance: Tensor  # [J, B or 1, C, C]
 
     def autocorrelations(self, hours: int) -> Tensor:
         """[J, T, T]"""
@@ -30,7 +30,7 @@ class Autoregressions:
 
     def components(self, u: Tensor, hours: slice) -> Tensor:
         """The posterior mean at each timescale, [J, B, hours, C]."""
-        return self.autocorrelations(u.shape[1])[:, None, hours] @ u @ self.covariance[:, None]
+        return self.autocorrelations(u.shape[1])[:, None, hours] @ u @ self.covariance
 
     def smooth(self, y: Tensor, H: Tensor, hours: slice) -> Smoothed:
         """`y` is [B, T, C] with NaN for no reading, and `H` its noise's variance. Variances are for `hours` only."""
@@ -40,14 +40,15 @@ class Autoregressions:
         end = max(wanted.stop, int((seen.amax((0, 2)) * torch.arange(1, T + 1).to(y)).max()))
         y, H = y.nan_to_num()[..., None], torch.where(seen > 0, H, 1.0)
         decay = torch.exp(-1 / y.new_tensor(self.timescales_h)).repeat_interleave(C)[:, None]
-        decay_both, stationary = decay * decay.T, torch.block_diag(*self.covariance)
+        decay_both = decay * decay.T
+        stationary = torch.stack([torch.block_diag(*each) for each in self.covariance.unbind(1)])
         Q = (1 - decay_both) * stationary
 
         def Z(x: Tensor) -> Tensor:
             """Sums the rows of [B, J·C, any] over the timescales."""
             return x.view(B, J, C, -1).sum(1)
 
-        a, P, steps = y.new_zeros(B, J * C, 1), stationary.repeat(B, 1, 1), []
+        a, P, steps = y.new_zeros(B, J * C, 1), stationary.expand(B, -1, -1).clone(), []
         for y_t, mask, H_t in zip(*(x[:, :end].unbind(1) for x in (y, seen, H)), strict=True):
             PZ = Z(P).mT
             ZPZ, both = PZ.mT.view(B, C, J, C).sum(2), mask[:, :, None] * mask[:, None]
@@ -85,6 +86,6 @@ class Autoregressions:
         """The readings with their gaps filled by one draw from the posterior (Matheron's rule)."""
         white = torch.randn(len(self.covariance) + 1, *y.shape, generator=generator).to(y)
         in_time, across = (torch.linalg.cholesky(x) for x in (self.autocorrelations(y.shape[1]), self.covariance))
-        draw = (in_time[:, None] @ white[1:] @ across.mT[:, None]).sum(0) + white[0] * H.sqrt()
+        draw = (in_time[:, None] @ white[1:] @ across.mT).sum(0) + white[0] * H.sqrt()
         u = self.smooth(y - draw, H, slice(0)).u
         return torch.where(y.isnan(), draw + self.components(u, slice(None)).sum(0), y)

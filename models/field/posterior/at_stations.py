@@ -1,6 +1,9 @@
 """The prior's posterior at the stations: the first of two stages, whose cost does not depend on the places."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import torch
@@ -9,11 +12,11 @@ from torch import Tensor
 from models.field.gaussian.kalman import Autoregressions
 from models.field.gaussian.kriging import fuse
 from models.field.posterior import silence
-from models.field.prior.parameters import Prior
+from models.field.prior.parameters import Block, Prior
 from models.field.sensors.screening import Screened
 from models.missing import Floats, Integers
 
-# Bounds the smoother's memory: the windows in a batch times a block's squared size.
+# Bounds the smoother's memory: a batch's windows times its blocks' squared sizes.
 BATCH_WORK, GPU_BATCH_WORK = 40_000, 1_000_000
 # A reading with more excess variance than this tells nothing of other places, and would only cost precision.
 WEIGHTLESS = 30.0
@@ -52,20 +55,25 @@ def smooth(prior: Prior, screened: Screened, hours: slice, device: torch.device)
     shape, timescales_h = reading[:, hours].shape, prior.hyperprior.timescales_h
     components = reading.new_zeros(len(timescales_h), *shape)
     variance, shared, u, D = reading.new_zeros(4, *shape)
-    for block in prior.blocks:
-        process = Autoregressions(timescales_h, reading.new_tensor(block.covariance))
-        others = reading.new_tensor(_mean_of_others(block.pollutant))
-        station, pollutant = torch.tensor(np.stack([block.station, block.pollutant]), device=device)
-        core = torch.tensor(block.core, device=device)
-        at_once = max(1, (GPU_BATCH_WORK if device.type == "cuda" else BATCH_WORK) // len(core) ** 2)
-        for start in range(0, len(reading), at_once):
-            batch = slice(start, start + at_once)
-            own, to = (batch, slice(None), station, pollutant), (batch, slice(None), station[core], pollutant[core])
-            smoothed = process.smooth(reading[own], noise[own], hours)
-            components[:, *to] = process.components(smoothed.u, hours)[..., core]
-            variance[to] = smoothed.V.diagonal(dim1=2, dim2=3)[..., core].clamp(min=0)
-            shared[to] = (smoothed.V * others).sum(-1)[..., core].clamp(min=0)
-            u[to], D[to] = smoothed.u[:, hours, core], smoothed.D[..., core]
+    for batch, blocks in _batches(prior.blocks, len(reading), device):
+        channels = np.stack([[block.station, block.pollutant] for block in blocks], 1)
+        station, pollutant = torch.tensor(channels, device=device)
+        core, others = torch.tensor(blocks[0].core, device=device), _mean_of_others(blocks[0].pollutant)
+        own, to = (batch, slice(None), station, pollutant), (batch, slice(None), station[:, core], pollutant[:, core])
+        y, H = (x[own].transpose(1, 2).flatten(0, 1) for x in (reading, noise))
+        covariance = reading.new_tensor(np.stack([block.covariance for block in blocks], 1))
+        if len(blocks) > 1:
+            covariance = covariance.repeat(1, len(y) // len(blocks), 1, 1)
+        process = Autoregressions(timescales_h, covariance)
+        smoothed = process.smooth(y, H, hours)
+        for whole, part in (
+            (components, process.components(smoothed.u, hours)),
+            (variance, smoothed.V.diagonal(dim1=2, dim2=3).clamp(min=0)),
+            (shared, (smoothed.V * reading.new_tensor(others)).sum(-1).clamp(min=0)),
+            (u, smoothed.u[:, hours]),
+            (D, smoothed.D),
+        ):
+            whole[..., *to] = part[..., core].unflatten(-3, (-1, len(blocks))).transpose(-3, -2)
 
     unusual = (sensor - air - sensor.new_tensor(prior.sites.white)).clamp(min=0)
     unusual = torch.where(measured.isnan(), torch.nan, unusual).nanmean(1, keepdim=True).nan_to_num()
@@ -91,6 +99,18 @@ def smooth(prior: Prior, screened: Screened, hours: slice, device: torch.device)
         noisy=noisy,
         silence=1 - 1 / wider**2,
     )
+
+
+def _batches(blocks: tuple[Block, ...], windows: int, device: torch.device) -> Iterator[tuple[slice, list[Block]]]:
+    """Windows and blocks to smooth together. Blocks of one make-up fill the room that few windows leave."""
+    alike = defaultdict(list)
+    for block in blocks:
+        alike[block.pollutant.tobytes(), block.core.tobytes()].append(block)
+    for group in alike.values():
+        room = max(1, (GPU_BATCH_WORK if device.type == "cuda" else BATCH_WORK) // len(group[0].core) ** 2)
+        together = max(1, room // windows)
+        for first, start in product(range(0, len(group), together), range(0, windows, room)):
+            yield slice(start, start + room), group[first : first + together]
 
 
 def _mean_of_others(pollutant: Integers) -> Floats:

@@ -25,6 +25,8 @@ LEAST_AVERAGED_H = 7
 LONE_WITNESS = 1.5
 # The smoother takes errors to be independent, so one that lasts must count as much as this many.
 LASTING_H = 100
+# So many stay in the processor's cache.
+READINGS_AT_ONCE = 30_000
 
 
 @dataclass(frozen=True)
@@ -42,32 +44,32 @@ class Witnesses:
         distance_m, nearest = KDTree(sites_m).query(sites_m, range(2, NEIGHBOURS + 2))
         return cls(site, nearest[site, : max(len(sites_m) - 1, 0)].T, distance_m[site, 1])
 
-    def say(self, values: Floats) -> Floats:
-        """[neighbours, ..., T, S]"""
-        if not len(self.nearest):
-            return np.full((1, *values.shape), np.nan)
+    def by_site(self, values: Floats) -> Floats:
+        """[..., T, sites]"""
         _, first, sizes = np.unique(self.site, return_index=True, return_counts=True)
         by_site = values.take(first, -1)
         for shared in np.flatnonzero(sizes > 1):
             by_site[..., shared] = missing.median(values[..., self.site == shared])
-        return np.stack([by_site.take(index, -1) for index in self.nearest])
+        return by_site
 
 
 def stuck(logged: Floats, witnesses: Witnesses, clean: float) -> Mask:
     """Runs of one value while the neighbours change. Gaps do not end a run."""
-    hours, around = logged.shape[-2], missing.mean(witnesses.say(logged), 0)
-    values, others = (np.moveaxis(series, -2, -1).ravel() for series in (logged, around))
-    known = np.flatnonzero(np.isfinite(values))
-    flagged = np.zeros(len(values), bool)
-    if len(known):
-        starts = np.flatnonzero(np.r_[True, (np.diff(values[known]) != 0) | (np.diff(known // hours) != 0)])
+    series = np.moveaxis(logged, -2, -1)
+    values, flagged = series.ravel(), np.zeros(series.shape, bool)
+    if len(known := np.flatnonzero(np.isfinite(values))):
+        starts = np.flatnonzero(np.r_[True, (np.diff(values[known]) != 0) | (np.diff(known // series.shape[-1]) != 0)])
         lengths = np.diff(np.r_[starts, len(known)])
-        moved = np.fmax.reduceat(others[known], starts) - np.fmin.reduceat(others[known], starts)
-        shortest = np.where(values[known[starts]] < clean, STUCK_IN_CLEAN_AIR_H, STUCK_H)
-        # The shorter the run, the more the others must have moved.
-        needed = STUCK_WHILE_OTHERS_MOVE * np.maximum(24 / lengths, 1)
-        flagged[known] = np.repeat((lengths >= shortest) & (moved > needed), lengths)
-    return np.moveaxis(flagged.reshape(np.moveaxis(logged, -2, -1).shape), -1, -2)
+        is_long = lengths >= np.where(values[known[starts]] < clean, STUCK_IN_CLEAN_AIR_H, STUCK_H)
+        if is_long.any():
+            cells, lengths = np.unravel_index(known[np.repeat(is_long, lengths)], series.shape), lengths[is_long]
+            *window, station, hour = cells
+            others = missing.mean(witnesses.by_site(logged)[*window, hour, witnesses.nearest[:, station]], 0)
+            starts = lengths.cumsum() - lengths
+            moved = np.fmax.reduceat(others, starts) - np.fmin.reduceat(others, starts)
+            # The shorter the run, the more the others must have moved.
+            flagged[cells] = np.repeat(moved > STUCK_WHILE_OTHERS_MOVE * np.maximum(24 / lengths, 1), lengths)
+    return np.moveaxis(flagged, -1, -2)
 
 
 def excess_variance(anomaly: Floats, witnesses: Witnesses, spread: Floats) -> Floats:
@@ -75,8 +77,18 @@ def excess_variance(anomaly: Floats, witnesses: Witnesses, spread: Floats) -> Fl
 
     That makes its likelihood heavy-tailed. Each neighbour that shares a peak doubles, trebles, ... how far it may go.
     """
-    anomaly, spread = np.ascontiguousarray(anomaly), np.ascontiguousarray(spread)
-    others = witnesses.say(anomaly)
+    excess = np.zeros(anomaly.shape, anomaly.dtype)
+    if len(witnesses.nearest):
+        by_site, spread = np.moveaxis(witnesses.by_site(anomaly), -1, 0).copy(), np.broadcast_to(spread, anomaly.shape)
+        at_once = max(1, READINGS_AT_ONCE // max(1, by_site[0].size))
+        for some in (slice(first, first + at_once) for first in range(0, anomaly.shape[-1], at_once)):
+            own, usual = (np.moveaxis(x[..., some], -1, 0).copy() for x in (anomaly, spread))
+            excess[..., some] = np.moveaxis(_excess(own, by_site[witnesses.nearest[:, some]], usual), 0, -1)
+    return excess
+
+
+def _excess(anomaly: Floats, others: Floats, spread: Floats) -> Floats:
+    """With the hours last, and the neighbours first in `others`."""
     count = np.isfinite(others).sum(0)
     low, high = np.fmin.reduce(others), np.fmax.reduce(others)
     beyond = np.abs(anomaly - np.clip(anomaly, low, high))
@@ -101,7 +113,7 @@ def _running_mean(series: Floats) -> Floats:
 
     def sums(x: Floats) -> Floats:
         origins = (AVERAGE_H // 2, -(AVERAGE_H // 2))
-        return AVERAGE_H * np.stack([uniform_filter1d(x, AVERAGE_H, -2, mode="constant", origin=at) for at in origins])
+        return AVERAGE_H * np.stack([uniform_filter1d(x, AVERAGE_H, mode="constant", origin=at) for at in origins])
 
     # One great spike must not make the hours around it look like a lasting fault.
     capped = np.nan_to_num(series).clip(max=2 * WILD_IN_AN_HOUR)

@@ -34,7 +34,7 @@ def test_the_smoother_equals_dense_gaussian_conditioning():
     seen = np.isfinite(readings).ravel()
     inverse = np.linalg.inv((dense + np.diag(noise.ravel()))[seen][:, seen])
 
-    process = Autoregressions(timescales_h, torch.tensor(covariance))
+    process = Autoregressions(timescales_h, torch.tensor(covariance[:, None]))
     smoothed = process.smooth(torch.tensor(readings[None]), torch.tensor(noise[None]), slice(None))
 
     mean = process.components(smoothed.u, slice(None)).sum(0)

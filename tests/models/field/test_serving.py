@@ -15,6 +15,7 @@ from models.field.evaluation import baselines, trials
 from models.field.fitting import newcomers
 from models.field.learned import denoiser
 from models.field.model import FieldModel
+from models.field.posterior import at_stations
 from models.field.prior.descriptors import Descriptor, View
 from models.field.prior.hyperprior import DEFAULT, TermPrior
 from models.field.queries import sample, summarise
@@ -260,3 +261,13 @@ def test_many_stations_in_blocks_map_better_than_few():
     assert len(model.prior.blocks) > 2
     assert ours.mae < idw.mae
     assert 0.85 < ours.coverage < 0.96
+
+
+def test_blocks_smoothed_together_give_the_numbers_of_one_at_a_time(monkeypatch):
+    whole = trials.remask(world.everywhere(110, seed=2)).history
+    model, span = fit_prior(whole.between(TODAY - 200, TODAY), CPU), DAY.around(whole, TODAY, 2)
+    assert len({(block.pollutant[0], block.core.sum()) for block in model.prior.blocks}) < len(model.prior.blocks)
+    together = own_series(model, span)
+    monkeypatch.setattr(at_stations, "BATCH_WORK", 1)
+    alone = own_series(model, span)
+    np.testing.assert_allclose([together.mean, together.std], [alone.mean, alone.std], rtol=1e-3)
