@@ -28,6 +28,7 @@ UNUSUAL = 3.0
 CITY_PROFILE_DAYS, SITE_PROFILE_DAYS, DAY_TYPE_DAYS = 2.0, 3.0, 6.0
 
 
+@torch.inference_mode()
 def fit(
     hyperprior: Hyperprior, history: History, device: torch.device, work: int = QUICK_WORK, rounds: int = 2
 ) -> Prior:
