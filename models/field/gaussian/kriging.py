@@ -1,6 +1,6 @@
 """From values at S known places to any other."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -34,16 +34,25 @@ class Kriging:
 
     @classmethod
     def of(cls, kernel: Kernel, known: Support, noise: Tensor) -> "Kriging":
-        if len(noise) <= ROWS_AT_ONCE:
-            covariance = kernel.covariance(known, known)
+        return cls.several([kernel], known, [noise])[0]
+
+    @classmethod
+    def several(cls, kernels: Sequence[Kernel], known: Support, noises: Sequence[Tensor]) -> list["Kriging"]:
+        """Together, they work out each decay with distance once."""
+        if (count := len(known.xy_m)) <= ROWS_AT_ONCE:
+            covariances = [kernel.covariance(known, known) for kernel in kernels]
         else:
-            # Cholesky's method reads only the lower triangle.
-            covariance = noise.new_zeros(len(noise), len(noise), dtype=known.xy_m.dtype)
-            for first in range(0, len(noise), ROWS_AT_ONCE):
-                last = first + ROWS_AT_ONCE
-                covariance[first:last, :last] = kernel.covariance(known[first:last], known[:last])
-        covariance.diagonal().add_(noise)
-        return cls(kernel, known, torch.linalg.cholesky(covariance))
+            # Cholesky's method reads only the lower triangle, and works in place where columns are contiguous.
+            covariances = [known.xy_m.new_zeros(count, count).T for _ in kernels]
+            for first in range(0, count, ROWS_AT_ONCE):
+                some = slice(first, first + ROWS_AT_ONCE)
+                columns, rows = known[some], known[first:]
+                for kernel, covariance in zip(kernels, covariances, strict=True):
+                    covariance[first:, some] = kernel.covariance(columns, rows).T
+        for covariance, noise in zip(covariances, noises, strict=True):
+            covariance.diagonal().add_(noise)
+        roots = (torch.linalg.cholesky(x, out=x if count > ROWS_AT_ONCE else None) for x in covariances)
+        return [cls(kernel, known, root) for kernel, root in zip(kernels, roots, strict=True)]
 
     @cached_property
     def inverse(self) -> Tensor:

@@ -64,15 +64,15 @@ class Kriger:
         support = prior.channel_support(index, pollutant, Support(tensor(prior.xy_m[index])))
         variances, unshared = usual.variances[pollutant].copy(), tensor(prior.sites.unshared[:, index, pollutant])
         white = float(usual.white[pollutant])
-        whole = Kriging.of(prior.kernel(variances[:-1].sum(0), device), support, unshared[:-1].sum(0) + white)
+        together = variances[:-1].sum(0)
         if len(index):
             variances[:-1, prior.hyperprior.position("city")] *= levels.known.typical.episodes
-        rows = zip(variances, unshared, strict=True)
-        parts = tuple(Kriging.of(prior.kernel(row, device), support, noise + JITTER) for row, noise in rows)
+        kernels = [prior.kernel(row, device) for row in (together, *variances)]
+        whole, *parts = Kriging.several(kernels, support, [unshared[:-1].sum(0) + white, *unshared + JITTER])
         city = Background(float(usual.level[pollutant]), tensor(usual.profile[pollutant, :, None]).float())
         profiles = tensor(prior.sites.profile[:, index, pollutant] - usual.profile[pollutant, :, None]).float()
         theirs = torch.as_tensor(index, device=device), stations.low_cost[index]
-        return cls(prior, pollutant, *theirs, levels, parts, whole, city, profiles, white)
+        return cls(prior, pollutant, *theirs, levels, tuple(parts), whole, city, profiles, white)
 
     @property
     def support(self) -> Support:
